@@ -23,8 +23,8 @@ def our_pass(shape: dict, options: dict, jobs: int | None = None) -> dict:
     """One E-step and M-step of one run, at the fit that starts from the true classes."""
     from cwmglm_cli.api.execution import execution, sources_of
     from cwmglm_cli.core.data.encoding import encode
+    from cwmglm_cli.core.em.e_step import EStep
     from cwmglm_cli.core.em.estimation import Estimator
-    from cwmglm_cli.core.em.survey import Surveyor
     from cwmglm_cli.core.parts.base import Effort
     from cwmglm_cli.stata.options import specify
 
@@ -34,8 +34,8 @@ def our_pass(shape: dict, options: dict, jobs: int | None = None) -> dict:
         encoded = encode(sources_of(frame, specification)[0], specification)
         model, sample = encoded.model, encoded.sample
         solution = Estimator(model, sample).estimate(model)
-        surveyor, theta, effort = Surveyor(model, sample), solution.run.theta, Effort(np.ones(1))
-        seconds = median_seconds(lambda: model.maximise(theta, surveyor(theta)[1], effort))
+        e_step, theta, effort = EStep(model, sample), solution.run.theta, Effort(np.ones(1))
+        seconds = median_seconds(lambda: model.m_step(theta, e_step(theta)[1], effort))
     return {"seconds": seconds, "loglik": solution.loglik}
 
 

@@ -222,10 +222,10 @@ class Model:
         pieces = list(map(self.posterior(theta), rows.chunks(self.chunk_rows)))
         return np.hstack([z for z, _ in pieces]), np.hstack([density for _, density in pieces])
 
-    def maximise(self, theta: Array, statistics: Array, effort: Effort) -> Array:
+    def m_step(self, theta: Array, statistics: Array, effort: Effort) -> Array:
         """One M-step for every run."""
         moved = [
-            part.maximise(own, self.statistics_of(part, statistics), effort)
+            part.m_step(own, self.statistics_of(part, statistics), effort)
             for part, own in self.split(theta)
         ]
         return np.concatenate(moved, axis=-1)

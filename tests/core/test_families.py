@@ -6,7 +6,7 @@ import pytest
 
 import cwmglm_cli
 from cwmglm_cli.core.analysis.fitted import Fitted, restore
-from cwmglm_cli.core.em.survey import Surveyor
+from cwmglm_cli.core.em.e_step import EStep
 from cwmglm_cli.core.parts.family import load_family
 from cwmglm_cli.core.specification import FAMILIES
 from tests.core.simulated import INVERSE_LINKS, SCIPY, encoded, jacobian, log_density, study
@@ -39,14 +39,14 @@ def test_derivatives_match_finite_differences(family, link):
     options = {"y": "y", "x": "x", "family": family, "link": link, "k": 1}
     model, theta = restore(cwmglm_cli.fit(data, **options))
     sample, glm = encoded(data, **options).sample, model.regression
-    surveyor, span = Surveyor(model, sample), model.span(glm)
+    e_step, span = EStep(model, sample), model.span(glm)
 
     def evaluate(own):
         moved = theta.copy()
         moved[0, span] = own
         fitted = Fitted(model, moved, sample)
         gradient = glm.derivatives(fitted.of(glm)[1])[0][0]
-        return surveyor(moved[None])[0][0], gradient, glm.information(*fitted.of(glm), fitted.total)
+        return e_step(moved[None])[0][0], gradient, glm.information(*fitted.of(glm), fitted.total)
 
     point = theta[0, span] * 0.97
     _, gradient, information = evaluate(point)

@@ -11,7 +11,7 @@ from cwmglm_cli import InputError, bootstrap, fit, predict, select, show
 from cwmglm_cli.core.analysis.fitted import on_own_sample
 from cwmglm_cli.core.data.sample import LocalShards
 from cwmglm_cli.core.data.table import Source
-from cwmglm_cli.core.em.survey import Surveyor
+from cwmglm_cli.core.em.e_step import EStep
 from cwmglm_cli.core.parts.base import Effort
 from cwmglm_cli.core.parts.normal.patterns import Completion, Patterns
 from cwmglm_cli.core.specification import COVARIANCE_MODELS
@@ -79,10 +79,10 @@ def test_the_likelihood_never_falls_and_is_that_of_the_observed_cells(vcov):
     result = fit(frame, xnormal=NORMAL, vcov=vcov, missing="em", initial="smoker", iterate=2)
     assert result.loglik == pytest.approx(np.log(by_class(result, frame)[0].sum(axis=0)).sum())
     fitted = on_own_sample(result, LocalShards([Source(frame)]))
-    surveyor, theta, heights = Surveyor(fitted.model, fitted.sample), fitted.theta[None], []
+    e_step, theta, heights = EStep(fitted.model, fitted.sample), fitted.theta[None], []
     for _ in range(25):
-        loglik, statistics = surveyor(theta)
-        theta = fitted.model.maximise(theta, statistics, Effort(np.ones(1)))
+        loglik, statistics = e_step(theta)
+        theta = fitted.model.m_step(theta, statistics, Effort(np.ones(1)))
         heights.append(loglik[0])
     assert np.diff([*result.trace, *heights]).min() > -1e-8
     assert heights[-1] > heights[0] + 1

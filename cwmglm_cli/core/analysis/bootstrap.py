@@ -13,10 +13,10 @@ from cwmglm_cli.core.analysis.information import covariance
 from cwmglm_cli.core.analysis.simulation import replicate_sample
 from cwmglm_cli.core.arrays import Array, best_assignment, normalise_logs
 from cwmglm_cli.core.data.sample import Sample
-from cwmglm_cli.core.em.climb import climb
+from cwmglm_cli.core.em.e_step import EStep
+from cwmglm_cli.core.em.loop import run_em
 from cwmglm_cli.core.em.runs import Runs
 from cwmglm_cli.core.em.soundness import Grade, judge
-from cwmglm_cli.core.em.survey import Surveyor
 from cwmglm_cli.core.errors import FitError, InputError
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.results import BootstrapReport, Estimate, Fit, WaldTest
@@ -88,8 +88,8 @@ class Resampler:
     def _refit(self, rows: Rows, weights: Array | None) -> Array:
         model = self.model
         starts = Runs.at(np.tile(self.theta, (1 if weights is None else len(weights), 1, 1)))
-        surveyor = Surveyor(model, Sample.of(rows))
-        runs = climb(surveyor, starts, model.specification.convcrit, weights=weights)
+        e_step = EStep(model, Sample.of(rows))
+        runs = run_em(e_step, starts, model.specification.convcrit, weights=weights)
         runs = runs[runs.converged & ~runs.failed]
         sound = [verdict.grade < Grade.SPURIOUS for verdict in judge(model, rows, runs)]
         return runs[np.array(sound, bool)].theta

@@ -9,7 +9,7 @@ from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.data.encoding import encode_sample
 from cwmglm_cli.core.data.sample import Sample, Shards
 from cwmglm_cli.core.data.table import Source
-from cwmglm_cli.core.em.survey import Surveyor, modal_indicators
+from cwmglm_cli.core.em.e_step import EStep, modal_indicators
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.parts.base import Part
@@ -36,7 +36,7 @@ class Fitted:
     @cached_property
     def statistics(self) -> Array:
         """(k, count) the statistics at `theta`."""
-        return np.asarray(Surveyor(self.model, self.sample)(self.theta[None])[1][0])
+        return np.asarray(EStep(self.model, self.sample)(self.theta[None])[1][0])
 
     def of(self, part: Part) -> tuple[Array, Array]:
         """One part's parameters and statistics."""

@@ -13,10 +13,10 @@ from cwmglm_cli.core.analysis.information import Covariance, covariance
 from cwmglm_cli.core.analysis.summary import adjusted_rand_index, criteria, cross_table, summarise
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.data.encoding import Encoded
-from cwmglm_cli.core.em.climb import climb
+from cwmglm_cli.core.em.e_step import EStep
 from cwmglm_cli.core.em.estimation import Estimator, Solution, check_size
+from cwmglm_cli.core.em.loop import run_em
 from cwmglm_cli.core.em.runs import Runs
-from cwmglm_cli.core.em.survey import Surveyor
 from cwmglm_cli.core.limits import check_memory
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.results import Estimate, Fit
@@ -84,7 +84,7 @@ def _settle(encoded: Encoded, run: Runs) -> tuple[Runs, Fitted, list[Array]]:
     if not categorical and not any(directions.size for directions in suspects):
         return run, fitted, suspects
     if run.converged[0]:
-        further = climb(Surveyor(model, sample), run, _BOUNDARY_TOLERANCE, _BOUNDARY_PASSES)
+        further = run_em(EStep(model, sample), run, _BOUNDARY_TOLERANCE, _BOUNDARY_PASSES)
         if not further.failed[0]:
             run = replace(further, converged=run.converged)
             fitted = Fitted(model, _in_order(model, run), sample)

@@ -12,7 +12,7 @@ import numpy as np
 from cwmglm_cli.core.analysis.fitted import Fitted
 from cwmglm_cli.core.arrays import Array, diagonal, finite_or_zero
 from cwmglm_cli.core.model import Model, Posterior
-from cwmglm_cli.core.parts.base import Chart
+from cwmglm_cli.core.parts.base import TangentSpace
 from cwmglm_cli.core.rows import Rows
 
 # A direction that keeps less of its complete-data information than this is not identified.
@@ -39,28 +39,28 @@ class _FreeDirections:
         flat = np.arange(fitted.theta.size).reshape(fitted.theta.shape)
         self.size = flat.size
         self.places = [flat[:, span].ravel() for span in model.spans]
-        charts = [part.chart(*fitted.of(part)) for part in model.parts]
-        self._charts = [_without(*pair) for pair in zip(charts, undetermined, strict=True)]
-        counts = [len(c.moving) if c.basis is None else c.basis.shape[1] for c in self._charts]
+        spaces = [part.tangent_space(*fitted.of(part)) for part in model.parts]
+        self._spaces = [_without(*pair) for pair in zip(spaces, undetermined, strict=True)]
+        counts = [len(c.moving) if c.basis is None else c.basis.shape[1] for c in self._spaces]
         self._ends = np.cumsum(counts)
         self.curvature = np.zeros((self._ends[-1], self._ends[-1]))
-        for chart, end, count in zip(self._charts, self._ends, counts, strict=True):
-            self.curvature[end - count : end, end - count : end] = chart.curvature
+        for space, end, count in zip(self._spaces, self._ends, counts, strict=True):
+            self.curvature[end - count : end, end - count : end] = space.curvature
 
     def project(self, matrix: Array) -> Array:
         """Rows for the parameters to rows for the free directions."""
         pieces = []
-        for chart, places in zip(self._charts, self.places, strict=True):
-            own = matrix[places[chart.moving]]
-            pieces.append(own if chart.basis is None else chart.basis.T @ own)
+        for space, places in zip(self._spaces, self.places, strict=True):
+            own = matrix[places[space.moving]]
+            pieces.append(own if space.basis is None else space.basis.T @ own)
         return np.vstack(pieces)
 
     def lift(self, matrix: Array) -> Array:
         """Rows for the free directions to rows for the parameters."""
         lifted = np.zeros((self.size, matrix.shape[1]))
         pieces = np.split(matrix, self._ends[:-1])
-        for chart, places, own in zip(self._charts, self.places, pieces, strict=True):
-            lifted[places[chart.moving]] = own if chart.basis is None else chart.basis @ own
+        for space, places, own in zip(self._spaces, self.places, pieces, strict=True):
+            lifted[places[space.moving]] = own if space.basis is None else space.basis @ own
         return lifted
 
     def restrict(self, matrix: Array) -> Array:
@@ -68,22 +68,22 @@ class _FreeDirections:
         return self.project(self.project(matrix).T)
 
 
-def _without(chart: Chart, directions: Array) -> Chart:
+def _without(space: TangentSpace, directions: Array) -> TangentSpace:
     """Hold one coordinate fixed for each independent direction that is undetermined."""
     if not directions.size:
-        return chart
-    own = directions[chart.moving]
-    own = own if chart.basis is None else np.linalg.lstsq(chart.basis, own)[0]
+        return space
+    own = directions[space.moving]
+    own = own if space.basis is None else np.linalg.lstsq(space.basis, own)[0]
     own = own / np.abs(own).max(axis=0)
     kept = np.ones(len(own), bool)
     while np.abs(own).max() > 1e-3:
         row, column = np.unravel_index(np.abs(own).argmax(), own.shape)
         own = own - np.outer(own[:, column], own[row] / own[row, column])
         kept[row] = False
-    if chart.basis is None:
-        return Chart(chart.moving[kept])
-    curvature = np.broadcast_to(chart.curvature, (len(kept), len(kept)))[np.ix_(kept, kept)]
-    return Chart(chart.moving, chart.basis[:, kept], curvature)
+    if space.basis is None:
+        return TangentSpace(space.moving[kept])
+    curvature = np.broadcast_to(space.curvature, (len(kept), len(kept)))[np.ix_(kept, kept)]
+    return TangentSpace(space.moving, space.basis[:, kept], curvature)
 
 
 def covariance(fitted: Fitted, undetermined: list[Array]) -> Covariance:

@@ -10,13 +10,13 @@ from cwmglm_cli.core.analysis.fitting import assemble, check_information_size
 from cwmglm_cli.core.analysis.simulation import modelled_variables
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.data.encoding import Encoded
-from cwmglm_cli.core.em.climb import climb
+from cwmglm_cli.core.em.e_step import EStep
 from cwmglm_cli.core.em.estimation import Solution, check_size
 from cwmglm_cli.core.em.exploration import Explorer
+from cwmglm_cli.core.em.loop import run_em
 from cwmglm_cli.core.em.runs import Runs
 from cwmglm_cli.core.em.search import Search, Standing
 from cwmglm_cli.core.em.soundness import Grade, judge
-from cwmglm_cli.core.em.survey import Surveyor
 from cwmglm_cli.core.errors import FitError
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.parts.normal.structure import equivalent_model
@@ -54,7 +54,7 @@ def quick_fit(encoded: Encoded, ks: Sequence[int], vcovs: Sequence[str], open_en
         check_information_size(model)
         number = np.array([COVARIANCE_MODELS.index(model.specification.vcov)])
         theta = model.loosen(model.under(standing.distinct(1)[0].theta, number), explorer.pooled)
-        run = climb(Surveyor(model, sample), Runs.at(theta), tolerance)
+        run = run_em(EStep(model, sample), Runs.at(theta), tolerance)
         if not run.failed[0] and judge(model, explorer.rows, run)[0].grade == Grade.SOUND:
             tally = standing.starts, 0, standing.reached_best, standing.discards.total()
             report = SearchReport(*tally, size if size < sample.size else None)

@@ -7,7 +7,7 @@ import numpy as np
 
 from cwmglm_cli.core.analysis.fitted import Fitted
 from cwmglm_cli.core.arrays import Array, dot
-from cwmglm_cli.core.em.survey import modal_indicators
+from cwmglm_cli.core.em.e_step import modal_indicators
 from cwmglm_cli.core.results import CrossTable
 from cwmglm_cli.core.rows import Rows
 

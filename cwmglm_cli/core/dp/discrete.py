@@ -38,10 +38,10 @@ class _Counted(Block):
         statistics = self._posterior(groups, count)
         counts = statistics[:, : self._part.width]
         counts[:] = rng.standard_gamma(counts)
-        return self._part.maximise(theta, statistics, _WHOLE_STEP)
+        return self._part.m_step(theta, statistics, _WHOLE_STEP)
 
     def estimate(self, groups: Groups, scales: Array) -> Array:
-        return self._part.maximise(self._prior, self._posterior(groups, len(groups)), _WHOLE_STEP)
+        return self._part.m_step(self._prior, self._posterior(groups, len(groups)), _WHOLE_STEP)
 
     def evidence(
         self, theta: Array, fresh: slice, groups: Groups, scales: Array, rng: np.random.Generator

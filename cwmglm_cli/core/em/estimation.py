@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cwmglm_cli.core.data.sample import Sample
-from cwmglm_cli.core.em.climb import ROUGH_TOLERANCE, begin, climb
+from cwmglm_cli.core.em.e_step import EStep
 from cwmglm_cli.core.em.exploration import Explorer, search_size
+from cwmglm_cli.core.em.loop import ROUGH_TOLERANCE, fit_memberships, run_em
 from cwmglm_cli.core.em.runs import Runs
 from cwmglm_cli.core.em.search import Standing
 from cwmglm_cli.core.em.soundness import Grade, Verdict, explain_failure, judge
 from cwmglm_cli.core.em.starts import given_memberships
-from cwmglm_cli.core.em.survey import Surveyor
 from cwmglm_cli.core.errors import FitError, InputError
 from cwmglm_cli.core.limits import check_memory
 from cwmglm_cli.core.model import Model
@@ -88,10 +88,12 @@ class Estimator:
 
     def from_initial(self, model: Model, vcovs: Sequence[int]) -> dict[int, Solution | str]:
         """The user's own start is followed wherever it leads, short of a collapse."""
-        surveyor, s = Surveyor(model, self.sample), model.specification
+        e_step, s = EStep(model, self.sample), model.specification
         theta = model.from_pooled(self.explorer.pooled, np.array(vcovs))
-        runs = climb(
-            surveyor, begin(surveyor, theta, given_memberships(model), s.iterateglm), s.convcrit
+        runs = run_em(
+            e_step,
+            fit_memberships(e_step, theta, given_memberships(model), s.iterateglm),
+            s.convcrit,
         )
         outcomes: dict[int, Solution | str] = {}
         for index, vcov in enumerate(vcovs):
@@ -111,12 +113,12 @@ class Estimator:
             if unfound := [vcov for vcov, standing in standings.items() if not standing.finishers]:
                 standings = standings | self.wider.explore(model, unfound)
             self.wider.carry_over(model, standings, moves=len(standings) == 1)
-        surveyor = Surveyor(model, self.sample)
-        best = self._converge(surveyor, standings, {v: s.finalists() for v, s in standings.items()})
+        e_step = EStep(model, self.sample)
+        best = self._converge(e_step, standings, {v: s.finalists() for v, s in standings.items()})
         # On a flat likelihood the finalists may all drift toward a collapse; others may not.
         unsound = [vcov for vcov in standings if vcov not in best or best[vcov][0].reason]
         others = {v: [run for _, run in standings[v].finishers[1:_RESERVES]] for v in unsound}
-        for vcov, (verdict, run) in self._converge(surveyor, standings, others).items():
+        for vcov, (verdict, run) in self._converge(e_step, standings, others).items():
             if vcov not in best or not verdict.reason:
                 best[vcov] = verdict, run
         return {
@@ -125,10 +127,10 @@ class Estimator:
         }
 
     def _converge(
-        self, surveyor: Surveyor, standings: dict[int, Standing], entrants: dict[int, list[Runs]]
+        self, e_step: EStep, standings: dict[int, Standing], entrants: dict[int, list[Runs]]
     ) -> dict[int, tuple[Verdict, Runs]]:
         """For each covariance model, the best entrant that is still sound at convergence."""
-        model, tolerance = surveyor.model, surveyor.model.specification.convcrit
+        model, tolerance = e_step.model, e_step.model.specification.convcrit
         vcovs = [vcov for vcov, own in entrants.items() for _ in own]
         if not vcovs:
             return {}
@@ -136,7 +138,7 @@ class Estimator:
         if not self.in_memory:
             runs = Runs.at(model.loosen(runs.theta, self.wider.pooled))
         if tolerance < ROUGH_TOLERANCE or not runs.converged.all():
-            runs = climb(surveyor, runs, tolerance)
+            runs = run_em(e_step, runs, tolerance)
         verdicts = judge(model, self.wider.rows, runs)
         best: dict[int, tuple[Verdict, Runs]] = {}
         for index in sorted(range(len(runs)), key=lambda i: (verdicts[i].grade, -runs.loglik[i])):

@@ -7,10 +7,10 @@ import numpy as np
 
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.data.sample import Sample
-from cwmglm_cli.core.em.climb import begin, climb
+from cwmglm_cli.core.em.e_step import EStep
+from cwmglm_cli.core.em.loop import fit_memberships, run_em
 from cwmglm_cli.core.em.runs import Runs
 from cwmglm_cli.core.em.search import Search, Standing
-from cwmglm_cli.core.em.survey import Surveyor
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.rows import Rows
 from cwmglm_cli.core.runtime import map_tasks
@@ -33,9 +33,11 @@ def search_size(model: Model, sample: Sample) -> int:
 def pooled_parameters(model: Model, rows: Rows) -> Array:
     """(1, width) one class fitted to the rows, with a diagonal covariance so that it exists."""
     single = model.changed(k=1, vcov="VVI", iterate=100, hard=False)
-    surveyor = Surveyor(single, Sample.of(rows))
-    runs = begin(surveyor, single.start()[None], lambda chunk, _: np.ones((1, 1, len(chunk))), 1)
-    runs = climb(surveyor, runs, 1e-2) if single.iterative else runs
+    e_step = EStep(single, Sample.of(rows))
+    runs = fit_memberships(
+        e_step, single.start()[None], lambda chunk, _: np.ones((1, 1, len(chunk))), 1
+    )
+    runs = run_em(e_step, runs, 1e-2) if single.iterative else runs
     return single.start() if runs.failed[0] else np.asarray(runs.theta[0])
 
 

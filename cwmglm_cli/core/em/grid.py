@@ -7,13 +7,13 @@ import numpy as np
 
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.data.sample import Sample, noise
-from cwmglm_cli.core.em.climb import begin, climb
+from cwmglm_cli.core.em.e_step import EStep
 from cwmglm_cli.core.em.estimation import Estimator, Solution, check_size
 from cwmglm_cli.core.em.exploration import Explorer, has_choices
+from cwmglm_cli.core.em.loop import fit_memberships, run_em
 from cwmglm_cli.core.em.runs import Runs
 from cwmglm_cli.core.em.search import Standing
 from cwmglm_cli.core.em.soundness import Grade, judge
-from cwmglm_cli.core.em.survey import Surveyor
 from cwmglm_cli.core.errors import FitError, InputError
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.parts.normal.structure import is_nested
@@ -146,7 +146,7 @@ class Grid:
     def _restart(self, model: Model, theta: Array) -> Runs:
         """From a point with twin classes EM cannot move, so the twins are nudged apart."""
         rng = np.random.default_rng([model.specification.seed, model.k])
-        surveyor = Surveyor(model, self._estimator.sample)
+        e_step = EStep(model, self._estimator.sample)
         twinned = np.array([len(np.unique(one[:, 1:], axis=0)) < model.k for one in theta])
         if twinned.any():
             posteriors = [model.posterior(one) for one in theta[twinned]]
@@ -157,8 +157,8 @@ class Grid:
                 shares = np.array([posteriors[number](rows)[0] for number in numbers]) * tilts
                 return np.asarray(shares / shares.sum(axis=1, keepdims=True))
 
-            theta[twinned] = begin(surveyor, theta[twinned], memberships, 2).theta
-        return climb(surveyor, Runs.at(theta), model.specification.convcrit)
+            theta[twinned] = fit_memberships(e_step, theta[twinned], memberships, 2).theta
+        return run_em(e_step, Runs.at(theta), model.specification.convcrit)
 
 
 def with_more_classes(model: Model, theta: Array) -> Array:

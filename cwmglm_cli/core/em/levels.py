@@ -3,9 +3,9 @@
 import numpy as np
 
 from cwmglm_cli.core.arrays import Array
-from cwmglm_cli.core.em.climb import ROUGH_TOLERANCE, climb
+from cwmglm_cli.core.em.e_step import EStep
+from cwmglm_cli.core.em.loop import ROUGH_TOLERANCE, run_em
 from cwmglm_cli.core.em.runs import Runs
-from cwmglm_cli.core.em.survey import Surveyor
 from cwmglm_cli.core.rows import Rows
 
 _FEWEST_INDICATORS = 5
@@ -13,13 +13,13 @@ _PASSES = 12
 _FARTHEST_EFFECT = 3.0
 
 
-def mend_levels(surveyor: Surveyor, rows: Rows, theta: Array) -> Array | None:
+def mend_levels(e_step: EStep, rows: Rows, theta: Array) -> Array | None:
     """Each level's effects from whichever of some restarts fits that level's rows best.
 
     Given the other parameters the levels hardly affect each other, so all are retried at once.
     None if there are few levels, or none gains.
     """
-    model, glm = surveyor.model, surveyor.model.regression
+    model, glm = e_step.model, e_step.model.regression
     if glm is None or glm.design.indicators.sum() < _FEWEST_INDICATORS:
         return None
     indicators = np.tile(glm.design.indicators, glm.equations)
@@ -32,7 +32,7 @@ def mend_levels(surveyor: Surveyor, rows: Rows, theta: Array) -> Array | None:
     starts[..., places] = np.array([0 * effects[0], *np.quantile(effects, [0, 0.5, 1], axis=0)])[
         :, None
     ]
-    runs = climb(surveyor, Runs.at(starts), ROUGH_TOLERANCE, _PASSES)
+    runs = run_em(e_step, Runs.at(starts), ROUGH_TOLERANCE, _PASSES)
     rivals = np.array([theta, *runs.theta[~runs.failed]])
     spliced = np.array([theta] * len(rivals))
     spliced[..., places] = rivals[..., places]

@@ -7,8 +7,9 @@ import numpy as np
 
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.data.sample import Sample
-from cwmglm_cli.core.em.climb import ROUGH_TOLERANCE, begin, climb
+from cwmglm_cli.core.em.e_step import EStep, Memberships
 from cwmglm_cli.core.em.levels import mend_levels
+from cwmglm_cli.core.em.loop import ROUGH_TOLERANCE, fit_memberships, run_em
 from cwmglm_cli.core.em.runs import Runs
 from cwmglm_cli.core.em.soundness import Grade, explain_failure, judge
 from cwmglm_cli.core.em.starts import (
@@ -18,7 +19,6 @@ from cwmglm_cli.core.em.starts import (
     named_by_labels,
     random_shares,
 )
-from cwmglm_cli.core.em.survey import Memberships, Surveyor
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.rows import Rows
 
@@ -108,7 +108,7 @@ class Search:
         rng: np.random.Generator,
     ) -> None:
         self.model, self.rows, self.pooled = model, rows, pooled
-        self.surveyor = Surveyor(model, Sample.of(rows))
+        self.e_step = EStep(model, Sample.of(rows))
         self.partitioner = Partitioner(model, rows, pooled, rng)
         self.standings = standings
         self.tolerance = max(ROUGH_TOLERANCE, model.specification.convcrit)
@@ -116,7 +116,7 @@ class Search:
     def begin(self, memberships: Memberships, vcovs: Array) -> Runs:
         """A run from each set of memberships."""
         theta = self.model.from_pooled(self.pooled, vcovs)
-        return begin(self.surveyor, theta, memberships, _START_PASSES)
+        return fit_memberships(self.e_step, theta, memberships, _START_PASSES)
 
     def from_partitions(self, labels: Array, vcovs: Array) -> Runs:
         """A run from each partition."""
@@ -131,7 +131,7 @@ class Search:
         k, models = self.model.k, np.array(list(self.standings))
         vcovs, draw = models.repeat(count), self.partitioner
         if kind == "randompr":
-            return self.begin(
+            return self.fit_memberships(
                 random_shares(k, len(self.rows), int(draw.rng.integers(2**32))), vcovs
             )
         partition = {"auto": draw.varied, "kmeans": draw.kmeans, "randomid": draw.random}[kind]
@@ -174,7 +174,7 @@ class Search:
         """Retry the effects of a factor's levels, which no split or merge of classes reaches."""
         for standing in standings:
             best = standing.finishers[0][1].theta[0]
-            if (mended := mend_levels(self.surveyor, self.rows, best)) is not None:
+            if (mended := mend_levels(self.e_step, self.rows, best)) is not None:
                 standing.moves += 1
                 self.race(Runs.at(mended[None]), heats=False)
 
@@ -184,16 +184,16 @@ class Search:
             self.standings[vcov].starts += 1
         reserves: list[Runs] = []
         for passes, share in _HEATS if heats else ():
-            runs = self._retire(climb(self.surveyor, runs, self.tolerance, passes), final=False)
+            runs = self._retire(run_em(self.e_step, runs, self.tolerance, passes), final=False)
             leading = self._leading(runs, share)
             reserves.append(runs[~leading])
             runs = runs[leading]
-        self._retire(climb(self.surveyor, runs, self.tolerance), final=True)
+        self._retire(run_em(self.e_step, runs, self.tolerance), final=True)
         # Runs that head for a collapse lead the race; if they were all, the others get their turn.
         for runs in reversed(reserves):
             wanting = [vcov for vcov, standing in self.standings.items() if not standing.sound]
             runs = runs[np.isin(self.model.vcovs(runs.theta), wanting)]
-            self._retire(climb(self.surveyor, runs, self.tolerance), final=True)
+            self._retire(run_em(self.e_step, runs, self.tolerance), final=True)
 
     def _leading(self, runs: Runs, share: float) -> Array:
         vcovs, leading = self.model.vcovs(runs.theta), np.zeros(len(runs), bool)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cwmglm_cli.core.arrays import Array, best_assignment, choose_rows
-from cwmglm_cli.core.em.survey import Memberships
+from cwmglm_cli.core.em.e_step import Memberships
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.rows import Rows
 

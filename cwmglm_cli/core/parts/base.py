@@ -40,7 +40,7 @@ class Effort:
 
 
 @dataclass(frozen=True)
-class Chart:
+class TangentSpace:
     """The directions in which a part's flattened (k, width) parameters are free to move."""
 
     moving: Array
@@ -67,7 +67,7 @@ class Part(ABC):
         """(width,) rough parameters of a single class."""
 
     @abstractmethod
-    def maximise(self, theta: Array, statistics: Array, effort: Effort) -> Array:
+    def m_step(self, theta: Array, statistics: Array, effort: Effort) -> Array:
         """Parameters that raise the expected complete-data log-likelihood."""
 
     @abstractmethod
@@ -98,9 +98,9 @@ class Part(ABC):
         """The information that a separate fit of each class, weighted by its posteriors, shows."""
         return self.information(theta, statistics, total)
 
-    def chart(self, theta: Array, statistics: Array) -> Chart:
+    def tangent_space(self, theta: Array, statistics: Array) -> TangentSpace:
         """The constraints on the parameters, around their estimate."""
-        return Chart(np.arange(theta.size))
+        return TangentSpace(np.arange(theta.size))
 
     def undetermined(self, theta: Array, statistics: Array, total: Total, slack: float) -> Array:
         """(k·width, count) directions that have run to a boundary or that no row informs.

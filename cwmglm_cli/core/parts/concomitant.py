@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from cwmglm_cli.core.arrays import Array, normalise_logs, unpack, upper_triangle
-from cwmglm_cli.core.parts.base import Chart, CurvedPart, Effort, Parameter, Total
+from cwmglm_cli.core.parts.base import CurvedPart, Effort, Parameter, TangentSpace, Total
 from cwmglm_cli.core.parts.design import Design, DesignMatrix
 from cwmglm_cli.core.parts.newton import bounded_step, flat_directions
 from cwmglm_cli.core.rows import Rows
@@ -56,7 +56,7 @@ class Concomitant(CurvedPart):
         blocks = unpack(statistics[..., self.width :].reshape(*runs, k, k, -1))
         return blocks.swapaxes(-3, -2).reshape(*runs, k * self.width, k * self.width)
 
-    def maximise(self, theta: Array, statistics: Array, effort: Effort) -> Array:
+    def m_step(self, theta: Array, statistics: Array, effort: Effort) -> Array:
         runs, k, width = theta.shape
         moved = theta.copy()
         if k > 1:
@@ -99,8 +99,8 @@ class Concomitant(CurvedPart):
     def information(self, theta: Array, statistics: Array, total: Total) -> Array:
         return self._information(statistics)
 
-    def chart(self, theta: Array, statistics: Array) -> Chart:
-        return Chart(np.arange(self.width, theta.size))
+    def tangent_space(self, theta: Array, statistics: Array) -> TangentSpace:
+        return TangentSpace(np.arange(self.width, theta.size))
 
     def undetermined(self, theta: Array, statistics: Array, total: Total, slack: float) -> Array:
         k, width = theta.shape

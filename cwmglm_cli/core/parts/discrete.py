@@ -6,7 +6,7 @@ import numpy as np
 
 from cwmglm_cli.core.arrays import TINY, Array, choose_rows, log_choose, log_factorial
 from cwmglm_cli.core.codebook import Variable
-from cwmglm_cli.core.parts.base import Chart, Effort, LinearPart, Parameter, Total
+from cwmglm_cli.core.parts.base import Effort, LinearPart, Parameter, TangentSpace, Total
 from cwmglm_cli.core.rows import Rows
 
 # A class that expects fewer events than this has its rate or probability on the boundary.
@@ -85,7 +85,7 @@ class PoissonCovariates(_Counted):
     def coefficients(self, theta: Array) -> Array:
         return np.concatenate([np.log(theta + TINY), -theta], axis=-1)
 
-    def maximise(self, theta: Array, statistics: Array, effort: Effort) -> Array:
+    def m_step(self, theta: Array, statistics: Array, effort: Effort) -> Array:
         return _ratio(statistics[..., : self.width], statistics[..., self.width :])
 
     def parameters(self) -> list[Parameter]:
@@ -126,14 +126,14 @@ class _Categories(_Counted):
         logs: Array = np.log(theta + TINY)
         return logs
 
-    def maximise(self, theta: Array, statistics: Array, effort: Effort) -> Array:
+    def m_step(self, theta: Array, statistics: Array, effort: Effort) -> Array:
         totals = np.add.reduceat(statistics, self._firsts, axis=-1)
         return _ratio(statistics, totals[..., self._owners])
 
     def free_count(self, k: int) -> int:
         return k * (self.width - len(self.variables))
 
-    def chart(self, theta: Array, statistics: Array) -> Chart:
+    def tangent_space(self, theta: Array, statistics: Array) -> TangentSpace:
         """Each probability trades against its variable's largest."""
         largest = [
             j * self.width + span.start + shares[span].argmax()
@@ -143,7 +143,7 @@ class _Categories(_Counted):
         partners = np.reshape(largest, (len(theta), -1))[:, self._owners].ravel()
         basis = np.eye(theta.size)
         basis[partners, np.arange(theta.size)] -= 1
-        return Chart(np.arange(theta.size), np.delete(basis, largest, axis=1))
+        return TangentSpace(np.arange(theta.size), np.delete(basis, largest, axis=1))
 
 
 class BinomialCovariates(_Categories):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cwmglm_cli.core.arrays import Array
-from cwmglm_cli.core.parts.base import Chart, Effort, LinearPart, Parameter, Total
+from cwmglm_cli.core.parts.base import Effort, LinearPart, Parameter, TangentSpace, Total
 from cwmglm_cli.core.rows import Rows
 
 
@@ -27,7 +27,7 @@ class Priors(LinearPart):
         logs: Array = np.log(theta)
         return logs
 
-    def maximise(self, theta: Array, statistics: Array, effort: Effort) -> Array:
+    def m_step(self, theta: Array, statistics: Array, effort: Effort) -> Array:
         return self.arrange(np.ones_like(theta) if self.equal else statistics)
 
     def arrange(self, theta: Array) -> Array:
@@ -53,7 +53,7 @@ class Priors(LinearPart):
     def information(self, theta: Array, statistics: Array, total: Total) -> Array:
         return np.diag((statistics / theta**2).ravel())
 
-    def chart(self, theta: Array, statistics: Array) -> Chart:
+    def tangent_space(self, theta: Array, statistics: Array) -> TangentSpace:
         k = len(theta)
         transfers = np.vstack([-np.ones(k - 1), np.eye(k - 1)])
-        return Chart(np.arange(k), transfers[:, : self.free_count(k)])
+        return TangentSpace(np.arange(k), transfers[:, : self.free_count(k)])

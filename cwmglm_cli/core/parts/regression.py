@@ -161,7 +161,7 @@ class Regression(CurvedPart):
         gradient = statistics[..., 1 : 1 + self.width]
         return gradient, statistics.take(self._information_positions, axis=-1)
 
-    def maximise(self, theta: Array, statistics: Array, effort: Effort) -> Array:
+    def m_step(self, theta: Array, statistics: Array, effort: Effort) -> Array:
         return self._step(theta, statistics[..., 0], *self.derivatives(statistics), effort.fraction)
 
     def free_count(self, k: int) -> int:

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cwmglm_cli.core.arrays import Array
-from cwmglm_cli.core.em.survey import modal_indicators
+from cwmglm_cli.core.em.e_step import modal_indicators
 from cwmglm_cli.output.figures import style
 from cwmglm_cli.output.figures.request import Request
 from cwmglm_cli.output.figures.scene import Scene, class_names

@@ -26,7 +26,7 @@ def pattern_information(precisions: Array, sizes: Array, pulls: Array, squares: 
     return np.block([[means, mixed], [mixed.mT, both * halves * halves[:, None]]])
 
 
-def constraint_chart(covariances: Array, gradients: Array, model: str) -> tuple[Array, Array]:
+def tangent_basis(covariances: Array, gradients: Array, model: str) -> tuple[Array, Array]:
     """A (k · packed, free) basis of a model's moves, and the Hessian term from their bending.
 
     On a class's own axes, Sigma = M diag(v) M' with M = exp(moves in planes) exp(moves on axes).
@@ -38,14 +38,16 @@ def constraint_chart(covariances: Array, gradients: Array, model: str) -> tuple[
     else:
         shared = common_axes(covariances) if model[2] == "E" else np.eye(size)
         axes = np.broadcast_to(shared, covariances.shape)
-    charts = [_class_chart(*one, model) for one in zip(covariances, gradients, axes, strict=True)]
+    tangents = [
+        _class_tangents(*one, model) for one in zip(covariances, gradients, axes, strict=True)
+    ]
     sharing = _sharing(model, k, size)
     by_class = sharing.reshape(k, -1, sharing.shape[1])
-    basis = np.vstack([moves @ own for (moves, _), own in zip(charts, by_class, strict=True)])
-    return basis, sharing.T @ block_diagonal(np.array([bend for _, bend in charts])) @ sharing
+    basis = np.vstack([moves @ own for (moves, _), own in zip(tangents, by_class, strict=True)])
+    return basis, sharing.T @ block_diagonal(np.array([bend for _, bend in tangents])) @ sharing
 
 
-def _class_chart(
+def _class_tangents(
     covariance: Array, gradient: Array, axes: Array, model: str
 ) -> tuple[Array, Array]:
     size = len(axes)

@@ -19,8 +19,8 @@ from cwmglm_cli.core.arrays import (
     upper_triangle,
 )
 from cwmglm_cli.core.codebook import Variable
-from cwmglm_cli.core.parts.base import Chart, Effort, Parameter, Part, Total
-from cwmglm_cli.core.parts.normal.curvature import constraint_chart, pattern_information
+from cwmglm_cli.core.parts.base import Effort, Parameter, Part, TangentSpace, Total
+from cwmglm_cli.core.parts.normal.curvature import pattern_information, tangent_basis
 from cwmglm_cli.core.parts.normal.patterns import Completion, Patterns
 from cwmglm_cli.core.parts.normal.structure import DEPENDS_ON_UNITS, TILTS, constrain, free_count
 from cwmglm_cli.core.rows import Rows
@@ -83,7 +83,7 @@ class Normal(Part):
         number = COVARIANCE_MODELS.index(self.model)
         return np.concatenate([np.zeros(self.size), pack(np.eye(self.size)), [number]])
 
-    def maximise(self, theta: Array, statistics: Array, effort: Effort) -> Array:
+    def m_step(self, theta: Array, statistics: Array, effort: Effort) -> Array:
         means, scatter = self._moments(theta, statistics)
         models = np.rint(theta[:, 0, -1]).astype(np.intp)
         sizes, previous = statistics[..., 0], self._split(theta)[1]
@@ -149,22 +149,22 @@ class Normal(Part):
             blocks = pattern_information(*(s[:, None] for s in self._pull_sums(theta, statistics)))
         return block_diagonal(np.pad(blocks, ((0, 0), (0, 1), (0, 1))))
 
-    def chart(self, theta: Array, statistics: Array) -> Chart:
+    def tangent_space(self, theta: Array, statistics: Array) -> TangentSpace:
         indices = np.arange(theta.size).reshape(theta.shape)
         if self.model == "VVV":
-            return Chart(indices[:, :-1].ravel())
+            return TangentSpace(indices[:, :-1].ravel())
         precisions, sizes, _, squares = self._pull_sums(theta, statistics)
         gradients = (squares - sizes[:, None, None] * precisions) / 2
         dependent = DEPENDS_ON_UNITS[COVARIANCE_MODELS.index(self.model)]
         units = np.outer(self._units, self._units) if dependent else np.ones_like(gradients[0])
-        moves, bend = constraint_chart(self._split(theta)[1] * units, gradients / units, self.model)
+        moves, bend = tangent_basis(self._split(theta)[1] * units, gradients / units, self.model)
         entries = self._reported_entries()
         moves = (moves.reshape(len(theta), -1, len(bend)) / pack(units)[:, None])[:, entries]
         means = len(theta) * self.size
         basis = np.pad(moves.reshape(-1, len(bend)), (means, 0))
         basis[:means, :means] = np.eye(means)
         moving = np.r_[indices[:, : self.size].ravel(), indices[:, self.size + entries].ravel()]
-        return Chart(moving, basis, np.pad(bend, (means, 0)))
+        return TangentSpace(moving, basis, np.pad(bend, (means, 0)))
 
     def undetermined(self, theta: Array, statistics: Array, total: Total, slack: float) -> Array:
         """The covariance of two variables that no row has together, where nothing else sets it."""

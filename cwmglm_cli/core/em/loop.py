@@ -11,8 +11,8 @@ from itertools import count
 import numpy as np
 
 from cwmglm_cli.core.arrays import Array
+from cwmglm_cli.core.em.e_step import EStep, Memberships
 from cwmglm_cli.core.em.runs import Runs
-from cwmglm_cli.core.em.survey import Memberships, Surveyor
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.parts.base import Effort
 from cwmglm_cli.core.parts.normal.structure import SPHERICAL
@@ -53,7 +53,7 @@ class _State:
 
 @dataclass(frozen=True)
 class _Climber:
-    surveyor: Surveyor
+    e_step: EStep
     runs: Runs
     tolerance: float
     weights: Array | None
@@ -61,18 +61,18 @@ class _Climber:
 
     @property
     def model(self) -> Model:
-        return self.surveyor.model
+        return self.e_step.model
 
     @property
     def sweeps(self) -> int:
         """Inner iterations of a covariance model: as many as cost less than a pass."""
         size = self.model.normal.size if self.model.normal else 1
-        worthwhile = min(_MOST_SWEEPS, self.surveyor.sample.size // (5000 * size))
+        worthwhile = min(_MOST_SWEEPS, self.e_step.sample.size // (5000 * size))
         least = _SWEEPS_AT_START if self.fixed else 1
         return min(self.model.specification.iteratexnorm, max(least, worthwhile))
 
     def evaluate(self, theta: Array, numbers: Array) -> tuple[Array, Array]:
-        loglik, statistics = self.surveyor(theta, numbers, self.weights, self.fixed)
+        loglik, statistics = self.e_step(theta, numbers, self.weights, self.fixed)
         point = np.concatenate([theta, statistics], axis=-1)
         valid = np.isfinite(point.sum(axis=(1, 2))) & (statistics[..., 0].min(axis=1) > 1e-8)
         return point, np.where(valid, loglik, np.nan)
@@ -80,7 +80,7 @@ class _Climber:
     def step(self, state: _State, origin: Array, plain: bool) -> Array:
         """Propose an M-step from `origin`, keep it where it is no worse, and return the gains."""
         width, effort = self.model.width, Effort(state.fraction, self.sweeps)
-        theta = self.model.maximise(origin[..., :width], origin[..., width:], effort)
+        theta = self.model.m_step(origin[..., :width], origin[..., width:], effort)
         point, loglik = self.evaluate(theta, state.numbers)
         going = ~self.finished(state)
         gain: Array = loglik - state.loglik
@@ -151,7 +151,7 @@ class _Climber:
         finished: Array = state.converged | state.failed | (state.allowed <= 0)
         return finished
 
-    def climb(self, numbers: Array, allowed: Array) -> None:
+    def run_em(self, numbers: Array, allowed: Array) -> None:
         point, loglik = self.evaluate(self.runs.theta[numbers], numbers)
         ones, failed = np.ones(len(numbers)), np.isnan(loglik)
         if self.fixed:
@@ -162,7 +162,7 @@ class _Climber:
         )
         for number in count():
             self.cycle(state, number)
-            if self.surveyor.sample.size >= _ROWS_WORTH_REPORTING:
+            if self.e_step.sample.size >= _ROWS_WORTH_REPORTING:
                 report_progress("Iterating", len(self.runs.traces[state.numbers[0]]))
             if (finished := self.finished(state)).any():
                 self.store(state.keep(finished))
@@ -177,8 +177,8 @@ class _Climber:
         runs.converged[numbers], runs.failed[numbers] = state.converged, state.failed
 
 
-def climb(
-    surveyor: Surveyor,
+def run_em(
+    e_step: EStep,
     runs: Runs,
     tolerance: float,
     passes: int | None = None,
@@ -189,7 +189,7 @@ def climb(
 
     `weights` (runs, rows) replace the rows' own. With `fixed` memberships there is no E-step.
     """
-    model = surveyor.model
+    model = e_step.model
     runs = runs[np.arange(len(runs))]
     for number, trace in enumerate(runs.traces):
         runs.traces[number] = list(trace)
@@ -198,29 +198,29 @@ def climb(
     allowed = allowed if fixed else np.minimum(allowed, limit - runs.iterations)
     batch = max(1, _BATCH_DOUBLES // (model.k * (model.width + model.statistic_count)))
 
-    def climb_all(surveyor: Surveyor, numbers: Array, allowed: Array) -> None:
-        climber = _Climber(surveyor, runs, tolerance, weights, fixed)
+    def climb_all(e_step: EStep, numbers: Array, allowed: Array) -> None:
+        climber = _Climber(e_step, runs, tolerance, weights, fixed)
         for start in range(0, len(numbers), batch):
             some = numbers[start : start + batch]
-            climber.climb(some, allowed[some])
+            climber.run_em(some, allowed[some])
 
     before, going = runs.iterations, np.flatnonzero(~runs.failed)
-    climb_all(surveyor, going, allowed)
+    climb_all(e_step, going, allowed)
     # A class too tight for the fast evaluation may still be sound.
     doubtful = going[runs.failed[going]]
-    if len(doubtful) and surveyor.precise is not surveyor:
+    if len(doubtful) and e_step.precise is not e_step:
         left = allowed - (runs.iterations - before)
-        climb_all(surveyor.precise, doubtful, np.maximum(left, 3 if fixed else 1))
+        climb_all(e_step.precise, doubtful, np.maximum(left, 3 if fixed else 1))
     return runs
 
 
-def begin(surveyor: Surveyor, theta: Array, memberships: Memberships, passes: int) -> Runs:
+def fit_memberships(e_step: EStep, theta: Array, memberships: Memberships, passes: int) -> Runs:
     """Runs whose parameters fit given memberships, after at most `passes` inner iterations."""
-    model = surveyor.model
+    model = e_step.model
     if model.regression and model.regression.relinked:
         passes += _PASSES_FOR_HALVING
     passes = min(passes, model.specification.iterateglm) if model.iterative else 1
-    fitted = climb(surveyor, Runs.at(theta), 1e-3, passes, fixed=memberships)
+    fitted = run_em(e_step, Runs.at(theta), 1e-3, passes, fixed=memberships)
     runs = Runs.at(fitted.theta)
     runs.failed, runs.sizes = fitted.failed, fitted.sizes
     return runs

@@ -1,4 +1,11 @@
-"""One pass over the rows for a batch of runs: the E-step, and the statistics for the M-step."""
+"""The E-step: one pass over the rows, for a batch of runs.
+
+    z_ij   = pi_j f_j(row i) / sum_h pi_h f_h(row i)     the posteriors
+    loglik = sum_i w_i log sum_j pi_j f_j(row i)
+    T_j    = sum_i w_i z_ij t(row i)                     the statistics that the M-step needs
+
+The posteriors are never stored: each chunk of rows adds to the sums and is forgotten.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
@@ -25,10 +32,11 @@ class _Request(NamedTuple):
     numbers: Array
     weights: Array | None
     fixed: Memberships | None
+    posteriors_at: Prepared | None
 
 
-class Surveyor:
-    """Evaluates parameters on a sample. Digests of the rows are stored if they are small."""
+class EStep:
+    """A model's E-step on a sample. Digests of the rows are stored if they are small."""
 
     def __init__(self, model: Model, sample: Sample) -> None:
         self.model, self.sample = model, sample
@@ -36,10 +44,10 @@ class Surveyor:
         self._chunks = sample.shards.map(partial(_chunks, model, stored))
 
     @cached_property
-    def precise(self) -> "Surveyor":
-        """The surveyor of the model's precise twin."""
+    def precise(self) -> "EStep":
+        """The slower E-step that copes with extremely tight classes."""
         model = self.model.precise()
-        return self if model is self.model else Surveyor(model, self.sample)
+        return self if model is self.model else EStep(model, self.sample)
 
     def __call__(
         self,
@@ -47,24 +55,69 @@ class Surveyor:
         numbers: Array | None = None,
         weights: Array | None = None,
         fixed: Memberships | None = None,
+        posteriors_at: Array | None = None,
     ) -> tuple[Array, Array]:
         """Each run's log-likelihood and statistics.
 
         `numbers` says which rows of `weights` (runs, all rows) and which of the `fixed` memberships
-        belong to these runs. With fixed or hard memberships the objective is the complete-data one.
+        belong to these runs. With fixed or hard memberships the objective is the complete-data
+        log-likelihood. With `posteriors_at`, z comes from those parameters, and the objective is
+        EM's lower bound, sum z log(pi f / z).
         """
         numbers = np.arange(len(theta)) if numbers is None else numbers
-        request = _Request(self.model.prepare(theta), numbers, weights, fixed)
-        sums, *others = self._chunks.collect(partial(_survey_shard, self.model, request))
+        held = None if posteriors_at is None else self.model.prepare(posteriors_at)
+        request = _Request(self.model.prepare(theta), numbers, weights, fixed, held)
+        sums, *others = self._chunks.collect(partial(_sum_shard, self.model, request))
         sums = sum(others, sums)
         return sums[:, 0], sums[:, 1:].reshape(len(theta), self.model.k, -1)
+
+
+def _expectations(
+    model: Model, request: _Request, digest: Digest, tile: slice
+) -> tuple[Array, Array]:
+    """The objective and the statistics of one chunk of rows, for one tile of runs."""
+    log_joint, statistics = model.log_joint([array[tile] for array in request.prepared], digest)
+    rows, numbers = digest.rows, request.numbers[tile]
+    if request.fixed is not None:
+        z = request.fixed(rows, numbers)
+        if rows.known is not None and digest.exclusions is not None:
+            z = np.where(rows.known >= 0, digest.exclusions == 0, z)
+        objective = dot(z, log_joint, axis=1)
+    elif request.posteriors_at is not None:
+        held = model.log_joint([array[tile] for array in request.posteriors_at], digest)[0]
+        log_joint -= held
+        z, objective = _posteriors(model, held)
+        objective += dot(z, log_joint, axis=1)
+    else:
+        z, objective = _posteriors(model, log_joint)
+    objective += digest.constant
+    weights = rows.weights if request.weights is None else request.weights[numbers, rows.span]
+    if weights is None:
+        return objective.sum(axis=-1), statistics(z)
+    z *= weights[..., None, :]
+    return np.vecdot(objective, weights), statistics(z)
+
+
+def _posteriors(model: Model, log_joint: Array) -> tuple[Array, Array]:
+    """z, which overwrites `log_joint`, and each row's log-likelihood."""
+    if model.specification.hard:
+        return modal_indicators(log_joint), log_joint.max(axis=1)
+    return log_joint, normalise_logs(log_joint)
+
+
+def modal_indicators(scores: Array) -> Array:
+    """1 for the largest entry on axis -2, and 0 for the others."""
+    classes = np.arange(scores.shape[-2])[:, None]
+    indicators: Array = (scores.argmax(axis=-2)[..., None, :] == classes).astype(float)
+    return indicators
 
 
 def _chunks(model: Model, stored: bool, rows: Rows) -> list[Rows | Digest]:
     return [model.digest(chunk) if stored else chunk for chunk in rows.chunks(model.chunk_rows)]
 
 
-def _survey_shard(model: Model, request: _Request, chunks: Sequence[Rows | Digest]) -> Array:
+def _sum_shard(model: Model, request: _Request, chunks: Sequence[Rows | Digest]) -> Array:
+    """Share one shard's chunks of rows, and tiles of runs, among the threads."""
     runs = len(request.numbers)
     sums = np.zeros((runs, 1 + model.k * model.statistic_count))
     if not chunks:
@@ -80,13 +133,13 @@ def _survey_shard(model: Model, request: _Request, chunks: Sequence[Rows | Diges
     tile_groups = in_groups(tiles, 2 if threaded and isinstance(first, Digest) else 1)
     chunk_groups = in_groups(chunks) if threaded else [chunks]
     tasks = [(group, some) for group in chunk_groups for some in tile_groups]
-    results = map_threads(lambda task: _survey_tiles(model, request, *task), tasks)
+    results = map_threads(lambda task: _sum_tiles(model, request, *task), tasks)
     for (_, some), result in zip(tasks, results, strict=True):
         sums[some[0].start : some[-1].stop] += result
     return sums
 
 
-def _survey_tiles(
+def _sum_tiles(
     model: Model, request: _Request, chunks: Sequence[Rows | Digest], tiles: Sequence[slice]
 ) -> Array:
     first = tiles[0].start
@@ -95,37 +148,8 @@ def _survey_tiles(
         checkpoint()
         digest = chunk if isinstance(chunk, Digest) else model.digest(chunk)
         for tile in tiles:
-            objective, statistics = _survey_tile(model, request, digest, tile)
+            objective, statistics = _expectations(model, request, digest, tile)
             own = sums[tile.start - first : tile.stop - first]
             own[:, 0] += objective
             own[:, 1:] += statistics.reshape(len(own), -1)
     return sums
-
-
-def _survey_tile(
-    model: Model, request: _Request, digest: Digest, tile: slice
-) -> tuple[Array, Array]:
-    logs, statistics = model.log_joint([array[tile] for array in request.prepared], digest)
-    rows, numbers = digest.rows, request.numbers[tile]
-    if request.fixed is not None:
-        memberships = request.fixed(rows, numbers)
-        if rows.known is not None and digest.exclusions is not None:
-            memberships = np.where(rows.known >= 0, digest.exclusions == 0, memberships)
-        objective = dot(memberships, logs, axis=1)
-    elif model.specification.hard:
-        objective, memberships = logs.max(axis=1), modal_indicators(logs)
-    else:
-        objective, memberships = normalise_logs(logs), logs
-    objective += digest.constant
-    weights = rows.weights if request.weights is None else request.weights[numbers, rows.span]
-    if weights is None:
-        return objective.sum(axis=-1), statistics(memberships)
-    memberships *= weights[..., None, :]
-    return np.vecdot(objective, weights), statistics(memberships)
-
-
-def modal_indicators(scores: Array) -> Array:
-    """1 for the largest entry on axis -2, and 0 for the others."""
-    classes = np.arange(scores.shape[-2])[:, None]
-    indicators: Array = (scores.argmax(axis=-2)[..., None, :] == classes).astype(float)
-    return indicators
