@@ -19,6 +19,8 @@ BENCHMARKS = {
     "S7": "small_data:start_up",
     "S8": "large_data:growth",
     "search": "search:run",
+    "recovery": "recovery:run",
+    "agreement": "agreement:run",
     "families": "passes:families",
     "passes": "passes:against_the_machine",
     "wide": "wide:run",

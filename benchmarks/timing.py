@@ -34,7 +34,7 @@ def our_pass(shape: dict, options: dict, jobs: int | None = None) -> dict:
         encoded = encode(sources_of(frame, specification)[0], specification)
         model, sample = encoded.model, encoded.sample
         solution = Estimator(model, sample).estimate(model)
-        e_step, theta, effort = EStep(model, sample), solution.run.theta, Effort(np.ones(1))
+        e_step, theta, effort = EStep(model, sample), solution.runs.theta[:1], Effort(np.ones(1))
         seconds = median_seconds(lambda: model.m_step(theta, e_step(theta)[1], effort))
     return {"seconds": seconds, "loglik": solution.loglik}
 

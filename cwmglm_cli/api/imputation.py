@@ -130,7 +130,7 @@ def _on_new_data(model: Fit, given: Mapping[str, Any], names: Sequence[str]) -> 
     kept["in_"] = " ".join(words(given.get("in_", ""))) or None
     kept["seed"] = number("seed", given.get("seed", DEFAULT_SEED))
     return replace(
-        s, missing="em", truth=None, vce="cluster" if kept["cluster"] else "none", **kept
+        s, missing="em", truth=None, rival=0, vce="cluster" if kept["cluster"] else "none", **kept
     )
 
 

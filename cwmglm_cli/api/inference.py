@@ -57,8 +57,8 @@ def compare(
 ) -> Ranking:
     """Rank models of one sample and response. A mapping gives them names.
 
-    A model that leaves out a variable that another describes is charged that variable's one-class
-    log-likelihood and parameters.
+    A model that leaves out variables that another describes is charged their one-class fit, with
+    the normal ones jointly normal.
     """
     criterion = choose("criterion", criterion, CRITERIA)
     if not isinstance(models, Mapping):

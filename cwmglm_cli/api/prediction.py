@@ -18,9 +18,11 @@ from cwmglm_cli.core.analysis.prediction import (
 from cwmglm_cli.core.analysis.simulation import draw_rows, modelled_variables, unmodelled_inputs
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.codebook import Variable
+from cwmglm_cli.core.data.kinds import read_column
 from cwmglm_cli.core.data.new_columns import Column, as_frame, wanted_names
 from cwmglm_cli.core.data.new_rows import encode_new
 from cwmglm_cli.core.data.sample import LocalShards
+from cwmglm_cli.core.data.table import Source
 from cwmglm_cli.core.errors import InputError, choose
 from cwmglm_cli.core.intervals import tail_share
 from cwmglm_cli.core.limits import check_memory
@@ -51,7 +53,8 @@ def predict(
 
     The columns are `posterior1..k`, `map`, `mean1..k`, `yhat`, `y_low`, `y_high` and `logdensity`;
     or, if any of `posterior`, `map` and `yhat` is given, just those, under those names. Posteriors
-    and the log-density use a row's response where it has one; the other columns never do. A row
+    and the log-density use a row's response where it has one that the model allows (`attrs`
+    has `warnings` about the others); the other columns never do. A row
     with a blank covariate or regressor gets blanks, unless `missing` (by default the model's own)
     is `em`. A model from `dp` gives the columns of `DPResult.predictions`.
     """
@@ -70,12 +73,24 @@ def predict(
         source, _ = source_of(data, if_, in_)
         y = [name for name in [model.specification.y] if name]
         present = [name for name in y if name in column_names(data)]
-        rows = encode_new(source, fitted, [*prediction_inputs(model), *present], needed)
+        rows = encode_new(source, fitted, [*prediction_inputs(model), *present], needed, present)
         rows = rows if present else rows.blanked(y)
         if not len(rows):
             raise InputError("No row has all of the model's covariates; see --missing em.")
         found = predict_rows(fitted, theta, rows, names, tail)
-    return as_frame(_columns(fitted, found, names, level), rows.positions, data.index)
+        warnings = [w for name in present for w in _impossible_responses(source, rows, name)]
+    frame = as_frame(_columns(fitted, found, names, level), rows.positions, data.index)
+    frame.attrs["warnings"] = warnings if {"posterior", "map"} & set(names) else []
+    return frame
+
+
+def _impossible_responses(source: Source, rows: Rows, y: str) -> Iterator[str]:
+    given = ~np.isnan(read_column(Source(source.frame), y)[0][rows.positions])
+    if len(positions := rows.positions[given & np.isnan(rows[y])]):
+        yield (
+            f"In {len(positions):,} of the rows, the first being row {positions[0] + 1}, {y} has a "
+            "value that the model does not allow. It is taken as missing there."
+        )
 
 
 def new_columns(

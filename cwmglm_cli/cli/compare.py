@@ -13,8 +13,9 @@ from cwmglm_cli.cli.command import Given, Option, command, pick
 def compare(given: Given) -> int:
     """Rank saved models of one sample and response.
 
-    A model that leaves out a variable that another describes is charged that variable's one-class
-    log-likelihood and parameters. So a cluster-weighted model and a mixture of regressions compare.
+    A model that leaves out variables that another describes is charged their one-class fit, with
+    the normal ones jointly normal. So a cluster-weighted model and a mixture of regressions
+    compare.
     """
     from cwmglm_cli.api import inference
     from cwmglm_cli.cli.inputs import load_fit, open_source, read_sample

@@ -6,7 +6,16 @@ from cwmglm_cli.cli.terminal import progress_bar
 
 
 @command(
-    *(o.DATA, o.STATA_LINE, *o.SPECIFICATION, o.NO_HEADER, *o.RUNNING, *o.DISPLAY, *o.FILES),
+    *(
+        o.DATA,
+        o.STATA_LINE,
+        *o.SPECIFICATION,
+        o.RIVAL,
+        o.NO_HEADER,
+        *o.RUNNING,
+        *o.DISPLAY,
+        *o.FILES,
+    ),
     examples=(
         "cwmglm fit admissions.dta --y los --family poisson --xnormal age --k 3",
         'cwmglm fit admissions.dta "los age if age>30, k(3) family(poisson) xn(age)"',

@@ -86,6 +86,7 @@ ESTIMATION = (
     _em("--iterateglm", "N", "The limit on the GLM's inner iterations."),
     _em("--hard", "", "Classification EM. With --equal-prior and EII it is k-means."),
 )
+RIVAL = _em("--rival", "N", "Report the Nth rival maximum, in place of the one with most evidence.")
 
 _inference = partial(Option, topic="Inference")
 VCE = _inference("--vce", "KIND", "Standard errors. Default: oim.", choices=VCES)

@@ -2,7 +2,7 @@
 
 from cwmglm_cli.cli import options as o
 from cwmglm_cli.cli.command import Given, command, pick
-from cwmglm_cli.cli.terminal import progress_bar
+from cwmglm_cli.cli.terminal import progress_bar, warn
 
 _SETTINGS = (
     *(o.IF, o.IN),
@@ -49,4 +49,5 @@ def predict(given: Given) -> int:
         outputs.write_columns(columns)
     else:
         outputs.print_rows(columns)
+    warn(columns.attrs.get("warnings", ()))
     return 0

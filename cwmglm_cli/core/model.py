@@ -119,7 +119,7 @@ class Model:
         return Model(self.specification, self.codebook, self.blanks, parts)
 
     def precise(self) -> "Model":
-        """The twin that copes with extremely tight classes, or this model if it already does."""
+        """A slower model that copes with extremely tight classes, or this one if it does."""
         parts = tuple(part.precise() for part in self.parts)
         return self if parts == self.parts else self.with_parts(parts)
 
@@ -200,27 +200,29 @@ class Model:
         return logs, statistics
 
     def able_to_evaluate(self, theta: Array) -> "Model":
-        """This model, or its precise twin if a class of `theta` is too tight for it."""
+        """This model, or `precise()` if a class of `theta` is too tight for it."""
         coefficients = self.prepare(theta.reshape(-1, self.k, self.width))[0]
         return self if np.isfinite(coefficients).all() else self.precise()
 
     def posterior(self, theta: Array) -> Posterior:
-        """The posteriors under (k, width) `theta`."""
+        """The posteriors under (k, width) `theta`, or under each of (runs, k, width)."""
         if (able := self.able_to_evaluate(theta)) is not self:
             return able.posterior(theta)
-        prepared = self.prepare(theta[None])
+        prepared = self.prepare(theta.reshape(-1, self.k, self.width))
 
         def evaluate(rows: Rows) -> tuple[Array, Array]:
             digest = self.digest(rows)
-            shares = self.log_joint(prepared, digest)[0][0]
+            shares = self.log_joint(prepared, digest)[0].reshape(*theta.shape[:-1], -1)
             return shares, normalise_logs(shares) + digest.constant
 
         return evaluate
 
     def posteriors(self, theta: Array, rows: Rows) -> tuple[Array, Array]:
         """`posterior` for any number of rows."""
-        pieces = list(map(self.posterior(theta), rows.chunks(self.chunk_rows)))
-        return np.hstack([z for z, _ in pieces]), np.hstack([density for _, density in pieces])
+        shares, densities = zip(
+            *map(self.posterior(theta), rows.chunks(self.chunk_rows)), strict=True
+        )
+        return np.concatenate(shares, axis=-1), np.concatenate(densities, axis=-1)
 
     def m_step(self, theta: Array, statistics: Array, effort: Effort) -> Array:
         """One M-step for every run."""

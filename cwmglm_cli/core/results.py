@@ -96,13 +96,33 @@ class SearchReport:
     """How the optimum was found."""
 
     starts: int = 1
-    """All runs, the merge-and-split `moves` among them."""
+    """All runs, the `moves` among them."""
     moves: int = 0
     reached_best: int = 1
     discarded: int = 0
-    """Those that collapsed or were spurious. The rest ended lower or lost the race."""
+    """Those that collapsed or sat on ties. The rest had less evidence."""
     rows: int | None = None
     """The size of the subsample that was searched, if there was one."""
+    searches: int = 1
+    """Independent searches, each with starts and moves of its own."""
+    agreeing: int = 1
+    """How many of them reached the best maximum."""
+    spurious_loglik: float | None = None
+    """The highest log-likelihood that was found, if its maximum was passed over as spurious."""
+
+
+@dataclass(frozen=True)
+class Rival:
+    """Another maximum that competes with the reported one."""
+
+    number: int
+    """What `--rival` takes. The maximum with the most evidence is 0."""
+    loglik: float
+    prior: tuple[float, ...]
+    ari: float
+    """The adjusted Rand index of its modal classes with the reported ones."""
+    evidence: float
+    """Its log evidence less that of the reported maximum."""
 
 
 @dataclass(frozen=True)
@@ -175,6 +195,8 @@ class Fit(Estimated):
     clusters: int | None = field(default=None, repr=False)
     identified: bool = field(default=True, repr=False)
     bootstrap: BootstrapReport | None = field(default=None, repr=False)
+    rivals: tuple[Rival, ...] = field(default=(), repr=False)
+    """By decreasing evidence."""
     warnings: tuple[str, ...] = ()
 
     def estimate_rows(self, level: float = 95, eform: bool = False) -> list[dict[str, Any]]:
@@ -196,6 +218,7 @@ class Fit(Estimated):
         result = described | {name: getattr(self, name) for name in plain}
         result |= {name: value and asdict(value) for name, value in nested.items()}
         result["wald"] = [asdict(test) for test in self.wald]
+        result["rivals"] = [asdict(rival) for rival in self.rivals]
         if report := self.bootstrap:
             kept = ("kind", "reps", "failed", "seed", "cluster")
             result |= {"vce": "bootstrap", "bootstrap": {key: getattr(report, key) for key in kept}}

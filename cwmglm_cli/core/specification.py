@@ -80,6 +80,8 @@ class Specification:
     cluster: str | None = None
     seed: int = DEFAULT_SEED
     truth: str | None = None
+    rival: int = 0
+    """Which of the maxima that compete is reported; 0 has the most evidence."""
 
     def __post_init__(self) -> None:
         self._spell_choices()
@@ -103,17 +105,22 @@ class Specification:
         return self.fweight or self.pweight
 
     @property
-    def variables(self) -> tuple[str, ...]:
-        """Every column that estimation reads, apart from those in the `if` expression."""
+    def likelihood_variables(self) -> tuple[str, ...]:
+        """The columns that decide a row's part in the fit, apart from its weight."""
         names = (
             self.y,
             *self.covariates,
             *(atom.variable for term in self.x + self.concomitant for atom in term),
-            *self.xbinomial_trials,
-            *(self.offset, self.exposure, self.trials, self.fweight, self.pweight),
-            *(self.labels, *self.initial, self.cluster, self.truth),
+            *(*self.xbinomial_trials, self.offset, self.exposure, self.trials),
+            *(self.labels, *self.initial),
         )
         return tuple(dict.fromkeys(name for name in names if isinstance(name, str)))
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """Every column that estimation reads, apart from those in the `if` expression."""
+        names = (*self.likelihood_variables, self.weight, self.cluster, self.truth)
+        return tuple(dict.fromkeys(name for name in names if name))
 
     def _spell_choices(self) -> None:
         for option, choices in (
@@ -135,6 +142,7 @@ class Specification:
             ("iteratexnorm", 1, math.inf),
             ("iterateglm", 1, math.inf),
             ("seed", 0, math.inf),
+            ("rival", 0, math.inf),
         ):
             if (value := getattr(self, option)) is not None:
                 object.__setattr__(self, option, whole_number(option, value, least, most))
@@ -182,6 +190,8 @@ class Specification:
                 raise InputError(f"--{first} and --{second.replace('_', '-')} exclude each other.")
         if (self.initialize == "custom") != bool(self.initial):
             raise InputError("--initialize custom and --initial VARS go together.")
+        if self.rival and self.initial:
+            raise InputError("--rival needs a search, and --initial follows a single start.")
         if (self.vce == "cluster") != bool(self.cluster):
             raise InputError("--vce cluster and --cluster VAR go together.")
         if self.pweight and self.vce in ("oim", "conditional"):

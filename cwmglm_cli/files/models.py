@@ -11,7 +11,9 @@ import msgspec
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.files.atomic import atomic_write
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# Every key that format 2 added has a default, which is what format 1 meant.
+_READABLE = (1, FORMAT_VERSION)
 _FORMAT = "cwmglm model"
 _KINDS = {
     "fit": ("cwmglm_cli.core.results", "Fit"),
@@ -54,10 +56,10 @@ def load(path: str | Path) -> Any:
         raise InputError(f"{path} is not a saved model, or is damaged: it is not JSON.") from None
     if not isinstance(document, dict) or document.get("format") != _FORMAT:
         raise InputError(f"{path} is not a saved model. Write one with --save.")
-    if document.get("version") != FORMAT_VERSION:
+    if document.get("version") not in _READABLE:
         raise InputError(
             f"{path} has model format version {document.get('version')}, and this release reads "
-            f"version {FORMAT_VERSION}. Upgrade cwmglm."
+            f"versions up to {FORMAT_VERSION}. Upgrade cwmglm."
         )
     try:
         if document["checksum"] != _checksum(document["model"]):

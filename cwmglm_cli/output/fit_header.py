@@ -31,6 +31,7 @@ def header(fit: Fit) -> Table:
         *_model(s),
         *row_facts(fit.rows, fit.n, fit.specification),
         ("Search", _search(fit)),
+        *_other_maxima(fit),
         ("Convergence", _convergence(fit)),
         ("Std. errors", _errors(fit)),
         ("Log-likelihood", loglik + ("" if fit.identified else "; not identified")),
@@ -114,7 +115,19 @@ def _search(fit: Fit) -> str:
         text += f" on {search.rows:,} rows"
     if search.starts > 1:
         text += f"; {search.reached_best:,} reached the best, {search.discarded:,} discarded"
+    if search.searches > 1:
+        text += f"; {search.agreeing:,} of {search.searches:,} searches agree"
     return text
+
+
+def _other_maxima(fit: Fit) -> Iterator[tuple[str, str]]:
+    if number := fit.specification.rival:
+        yield "Reported", f"rival {number}, which has less evidence than rival 0"
+    for rival in fit.rivals:
+        text = f"log-likelihood {rival.loglik:.2f}, evidence {rival.evidence:+.1f}"
+        yield f"Rival {rival.number}", f"{text}, adjusted Rand index {rival.ari:z.2f}"
+    if (highest := fit.search.spurious_loglik) is not None:
+        yield "Passed over", f"a spurious maximum with log-likelihood {highest:.2f}"
 
 
 def _convergence(fit: Fit) -> str:

@@ -82,6 +82,8 @@ def specify_grid(
     """For `select`: its first model, and the class counts, covariance models and families."""
     defaults = {"k": DEFAULT_CLASS_COUNTS, "vcov": "all", "family": Specification.family}
     given = defaults | _given(options, vocabulary.MODEL_OPTIONS)
+    if "rival" in given:
+        raise InputError("--rival is an option of fit: give it the k and the other choices there.")
     grid = _grid(given)
     first = _specification(given | {option: values[0] for option, values in grid.items()}, columns)
     return first, grid["k"], grid["vcov"], grid["family"]

@@ -43,6 +43,7 @@ class ModelOptions(TypedDict, total=False):
     cluster: str | None
     seed: int | None
     truth: str | None
+    rival: int | None
 
 
 MODEL_OPTIONS = tuple(ModelOptions.__annotations__)
@@ -50,7 +51,7 @@ OUTPUT_SWITCHES = ("log", "noclustertable", "nodeviance", "nomarginal", "noregta
 OUTPUT_OPTIONS = (*OUTPUT_SWITCHES, "level", "posterior", "map", "yhat")
 
 SWITCHES = ("hard", "equal_prior", *OUTPUT_SWITCHES)
-NUMBERS = ("ndraw", "iterate", "convcrit", "iteratexnorm", "iterateglm", "seed", "level")
+NUMBERS = ("ndraw", "iterate", "convcrit", "iteratexnorm", "iterateglm", "seed", "rival", "level")
 CHOICES = ("family", "link", "vcov", "missing", "initialize", "vce")
 ONE_VARIABLE = ("y", "offset", "exposure", "fweight", "pweight", "labels", "cluster", "truth")
 VARIABLE_LISTS = ("x", "xnormal", "xbinomial", "xmultinomial", "xpoisson", "concomitant", "initial")

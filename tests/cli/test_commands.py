@@ -59,7 +59,7 @@ def test_the_log_and_warnings_go_to_standard_error(cwmglm):
     assert steps[-1] == pytest.approx(outcome.json["loglik"], abs=1e-3)
     assert "missing" in outcome.json["warnings"][0]
     assert outcome.json["warnings"][0] in outcome.err
-    assert cwmglm(f"{FIT} --nolog").err == ""
+    assert cwmglm(f"{FIT} --k 3 --nolog").err == ""
 
 
 def test_no_header(cwmglm):

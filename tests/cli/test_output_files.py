@@ -100,7 +100,7 @@ def test_a_pasted_posterior_option_needs_a_place_but_does_not_stop_the_fit(cwmgl
     code, _, err = cwmglm("fit admissions.dta", "los age, k(1) post(z)")
     assert code == 0
     assert "posterior() is ignored" in err
-    assert cwmglm("fit admissions.dta --out z.csv", "los age, k(1) post(z)").err == ""
+    assert cwmglm("fit admissions.dta --out z.csv", ", xnormal(age) k(1) post(z)").err == ""
     assert (pd.read_csv("z.csv").z1 == 1).all()
 
 

@@ -23,7 +23,8 @@ def test_the_reference_page_is_current():
 
 
 def test_fit_offers_every_model_option_of_the_api():
-    assert {option.name for option in options.SPECIFICATION} == set(MODEL_OPTIONS) - {"start"}
+    offered = {option.name for option in (*options.SPECIFICATION, options.RIVAL)}
+    assert offered == set(MODEL_OPTIONS) - {"start"}
 
 
 @pytest.mark.parametrize("name", COMMANDS)

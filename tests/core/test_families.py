@@ -93,7 +93,7 @@ def test_negative_binomial_near_the_poisson_limit(alpha):
 @each_link
 def test_likelihood_never_falls(family, link):
     options = {"y": "y", "xnormal": "x", "family": family, "link": link, "k": 2}
-    fit = cwmglm_cli.fit(data_for(family), **options, initialize="randomid", ndraw=1)
+    fit = cwmglm_cli.fit(data_for(family), **options, initialize="randomid", ndraw=1, seed=0)
     assert fit.converged
     assert (np.diff(fit.trace) >= 0).all()
     assert fit.trace[-1] == pytest.approx(fit.loglik)

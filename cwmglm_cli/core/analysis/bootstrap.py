@@ -10,13 +10,13 @@ from cwmglm_cli.core.analysis.estimates import reported_values, wald_tests
 from cwmglm_cli.core.analysis.fitted import Fitted
 from cwmglm_cli.core.analysis.fitting import HARD_ERRORS
 from cwmglm_cli.core.analysis.information import covariance
-from cwmglm_cli.core.analysis.simulation import replicate_sample
-from cwmglm_cli.core.arrays import Array, best_assignment, normalise_logs
+from cwmglm_cli.core.analysis.simulation import check_replicable, replicate_sample
+from cwmglm_cli.core.arrays import Array, best_assignment
 from cwmglm_cli.core.data.sample import Sample
+from cwmglm_cli.core.em.degeneracy import Degeneracy
 from cwmglm_cli.core.em.e_step import EStep
 from cwmglm_cli.core.em.loop import run_em
 from cwmglm_cli.core.em.runs import Runs
-from cwmglm_cli.core.em.soundness import Grade, judge
 from cwmglm_cli.core.errors import FitError, InputError
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.results import BootstrapReport, Estimate, Fit, WaldTest
@@ -91,24 +91,19 @@ class Resampler:
         e_step = EStep(model, Sample.of(rows))
         runs = run_em(e_step, starts, model.specification.convcrit, weights=weights)
         runs = runs[runs.converged & ~runs.failed]
-        sound = [verdict.grade < Grade.SPURIOUS for verdict in judge(model, rows, runs)]
-        return runs[np.array(sound, bool)].theta
+        return np.asarray(runs.theta[Degeneracy(model, rows).reasons(model, runs) == ""])
 
     def _relabel(self, replicates: Array) -> Array:
         """Give each replicate's classes the order whose posteriors are nearest the estimate's."""
         if self.model.k == 1 or not len(replicates):
             return replicates
-        model = self.model.able_to_evaluate(replicates)
-        rows = Sample.of(self.rows).miniature(_MATCHING_ROWS, self.seed)
-        digest, roots = model.digest(rows), np.sqrt(rows.row_weights)
-        reference = model.posterior(self.theta)(rows)[0] * roots
-        prepared = model.prepare(replicates)
-        for index, theta in enumerate(replicates):
-            shares = model.log_joint([array[[index]] for array in prepared], digest)[0][0]
-            normalise_logs(shares)
-            shares *= roots
-            distances = np.vecdot(shares, shares) - 2 * reference @ shares.T
-            replicates[index] = theta[best_assignment(distances)]
+        model, rows = self.model, Sample.of(self.rows).miniature(_MATCHING_ROWS, self.seed)
+        roots = np.sqrt(rows.row_weights)
+        reference = model.posteriors(self.theta, rows)[0] * roots
+        shares = model.posteriors(replicates, rows)[0] * roots
+        distances = np.vecdot(shares, shares)[:, None] - 2 * reference @ shares.mT
+        for theta, own in zip(replicates, distances, strict=True):
+            theta[:] = theta[best_assignment(own)]
         return model.arrange(replicates)
 
 
@@ -116,6 +111,8 @@ def bootstrap_fit(
     fit: Fit, fitted: Fitted, reps: int, seed: int, parametric: bool, cluster: str | None
 ) -> Fit:
     """The fit with its standard errors and tests replaced by the bootstrap's."""
+    if parametric:
+        check_replicable(fitted.model, fitted.sample)
     model, rows = fitted.model, fitted.sample.rows()
     clusters = np.unique(rows.columns[cluster], return_inverse=True)[1] if cluster else None
     if clusters is not None and not clusters.any():

@@ -5,11 +5,15 @@ import numpy as np
 from cwmglm_cli.core.analysis.simulation import replicate_sample
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.data.sample import Sample
-from cwmglm_cli.core.em.estimation import Estimator
-from cwmglm_cli.core.errors import FitError
+from cwmglm_cli.core.em.estimation import Estimator, Solution
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.rows import Rows
 from cwmglm_cli.core.runtime import map_tasks
+
+
+def likelihood_ratio(null: Solution, larger: Solution) -> float:
+    """Twice the gain in log-likelihood."""
+    return max(0.0, 2 * (larger.loglik - null.loglik))
 
 
 def bootstrap_test(
@@ -17,18 +21,17 @@ def bootstrap_test(
 ) -> tuple[int, int]:
     """The number of valid replicates, and of those whose ratio reaches `statistic`.
 
-    Replicates get the same search as the data did: a weaker one would make the test too liberal.
+    A replicate gets one whole search, of starts and moves. More would find maxima with more
+    evidence, but not ones with higher likelihoods.
     """
 
     def ratio(number: int) -> float:
         rng = np.random.default_rng([null.specification.seed, null.k, number])
         estimator = Estimator(larger, Sample.of(replicate_sample(null, theta, rows, rng)))
-        try:
-            return max(
-                0.0, 2 * (estimator.estimate(larger).loglik - estimator.estimate(null).loglik)
-            )
-        except FitError:
+        fewer, more = (estimator.solve(model, repeat=False) for model in (null, larger))
+        if isinstance(fewer, str) or isinstance(more, str):
             return np.nan
+        return likelihood_ratio(fewer, more)
 
     ratios = np.array(map_tasks(ratio, range(reps), f"Testing {null.k} against {larger.k} classes"))
     return int(np.isfinite(ratios).sum()), int((ratios >= statistic - 1e-4).sum())

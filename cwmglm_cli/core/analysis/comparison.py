@@ -1,7 +1,8 @@
 """Criteria of saved models, made comparable as Stata's `cwmcompare` does."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from cwmglm_cli.core.analysis.fitted import Fitted
 from cwmglm_cli.core.analysis.ranking import NOT_CONVERGED, OK, best_candidate, check_comparable
 from cwmglm_cli.core.analysis.summary import criteria
 from cwmglm_cli.core.arrays import Array
+from cwmglm_cli.core.codebook import Codebook
+from cwmglm_cli.core.data.sample import Sample
 from cwmglm_cli.core.em.estimation import Estimator
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.model import Model
@@ -19,14 +22,24 @@ _COVARIATE_OPTIONS = ("xnormal", "xpoisson", "xbinomial", "xbinomial_trials", "x
 
 
 def compare_fits(fits: Mapping[str, Fit], samples: Mapping[str, Fitted], criterion: str) -> Ranking:
-    """A model is charged the one-class fit of each variable that only other models describe."""
+    """A model is charged the one-class fit of the variables that only other models describe.
+
+    Discrete ones are independent. Normal ones are jointly normal, given those that the model has:
+    p(rest | own) = p(all) / p(own).
+    """
     _check_alike(fits, samples)
     owners = _owners(samples)
+    normal = {name: _normal_variables(fitted.model) for name, fitted in samples.items()}
+    all_normal = frozenset().union(*normal.values())
+    joint_normal = cache(lambda names: _one_normal(samples, owners, sorted(names)))
     candidates = []
     for name, fit in fits.items():
         own = {variable for part in samples[name].model.parts for variable in part.modelled}
         added = [variable for variable in owners if variable not in own]
-        charges = [_one_class(samples[owners[variable]], variable) for variable in added]
+        charges = [_one_class(samples[owners[v]], v) for v in added if v not in all_normal]
+        if normal[name] != all_normal:
+            given_loglik, given_df = joint_normal(normal[name])
+            charges += [joint_normal(all_normal), (-given_loglik, -given_df)]
         loglik = fit.loglik + sum(charge for charge, _ in charges)
         df = fit.df + sum(count for _, count in charges)
         log_modal = ((fit.criteria["bic"] or 0.0) - (fit.criteria["icl"] or 0.0)) / 2
@@ -92,6 +105,30 @@ def _owners(samples: Mapping[str, Fitted]) -> dict[str, str]:
                         "in one and is discrete in the other."
                     )
     return owners
+
+
+def _normal_variables(model: Model) -> frozenset[str]:
+    return frozenset(model.normal.modelled if model.normal else ())
+
+
+def _one_normal(
+    samples: Mapping[str, Fitted], owners: Mapping[str, str], names: Sequence[str]
+) -> tuple[float, int]:
+    """The log-likelihood and df of one joint normal, of variables that several models may hold."""
+    if not names:
+        return 0.0, 0
+    holders = {name: samples[owners[name]] for name in names}
+    columns = {name: holder.sample.rows()[name] for name, holder in holders.items()}
+    codebook = Codebook({n: holder.model.codebook.variables[n] for n, holder in holders.items()})
+    blanks = any(holder.model.blanks for holder in holders.values())
+    joint = Model(Specification(xnormal=tuple(names), k=1), codebook, blanks)
+    rows = holders[names[0]].sample.rows().with_columns(columns)
+    if isinstance(solution := Estimator(joint, Sample.of(rows)).solve(joint), str):
+        raise InputError(
+            f"The models do not compare: {', '.join(names)} have no joint normal distribution, "
+            "because one of them is a function of others."
+        )
+    return solution.loglik, joint.df
 
 
 def _one_class(owner: Fitted, variable: str) -> tuple[float, int]:

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from cwmglm_cli.core.analysis.boundaries import FLAT
 from cwmglm_cli.core.analysis.fitted import Fitted
 from cwmglm_cli.core.analysis.information import Covariance
 from cwmglm_cli.core.arrays import Array, diagonal
 from cwmglm_cli.core.intervals import chi2_tail
 from cwmglm_cli.core.model import Model
-from cwmglm_cli.core.parts.base import Part
+from cwmglm_cli.core.parts.base import Parameter, Part
+from cwmglm_cli.core.parts.discrete import Counted
 from cwmglm_cli.core.results import Estimate, WaldTest
 
 _STEP = 1e-30
@@ -44,6 +46,13 @@ def _touched(jacobians: Array, directions: Array) -> Array:
     return np.asarray((changes > 1e-3 * sizes).any(axis=-1))
 
 
+def _next_to_boundary(names: list[Parameter], values: Array, errors: Array) -> Array:
+    """Whether the log-likelihood at 0, or at a probability of 1, is as good as at the estimate."""
+    ranges = np.array([name.range for name in names])
+    distances = np.where(ranges == "unit", np.minimum(values, 1 - values), values)
+    return np.asarray((ranges != "real") & (distances**2 < 2 * FLAT * errors**2))
+
+
 def tabulate(
     fitted: Fitted, undetermined: list[Array], covariance: Covariance | None
 ) -> tuple[tuple[Estimate, ...], tuple[WaldTest, ...]]:
@@ -65,7 +74,12 @@ def tabulate(
             shifts = unidentified[places.ravel()]
             flagged |= _touched(jacobians, shifts[:, np.linalg.norm(shifts, axis=0) > 1e-3])
             flagged |= (errors == 0) & bool(directions.size)
+            flagged |= _next_to_boundary(names, values, errors)
             errors[flagged] = np.nan
+        if isinstance(part, Counted):
+            values = np.where(
+                flagged & (np.abs(values - values.round()) < 1e-8), values.round(), values
+            )
         if covariance and part is model.regression and k > 1:
             blocks = covariance.matrix[places[:, None, :, None], places[None, :, None, :]]
             across = np.vecdot(jacobians[:, None] @ blocks, jacobians[None]).transpose(2, 0, 1)

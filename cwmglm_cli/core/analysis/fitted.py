@@ -10,6 +10,7 @@ from cwmglm_cli.core.data.encoding import encode_sample
 from cwmglm_cli.core.data.sample import Sample, Shards
 from cwmglm_cli.core.data.table import Source
 from cwmglm_cli.core.em.e_step import EStep, modal_indicators
+from cwmglm_cli.core.em.runs import Runs
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.parts.base import Part
@@ -32,6 +33,17 @@ class Fitted:
             return shares if rows.weights is None else shares * rows.weights
 
         self.memberships = memberships
+
+    @staticmethod
+    def in_order(model: Model, run: Runs, sample: Sample) -> "Fitted":
+        """Classes by decreasing prior, after any that the user has named. Ties go by estimates."""
+        theta, s = run.theta[0], model.specification
+        if not s.initial:
+            named = len(model.codebook.variables[s.labels].levels) if s.labels else 0
+            shares = run.shares[0] if s.concomitant or s.equal_prior else theta[:, 0]
+            rest = np.lexsort([theta[named:, model.spans[1].start], -shares[named:].round(9)])
+            theta = theta[[*range(named), *(named + rest)]]
+        return Fitted(model, model.arrange(theta), sample)
 
     @cached_property
     def statistics(self) -> Array:

@@ -2,31 +2,28 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
-import numpy as np
-
+from cwmglm_cli.core.analysis.boundaries import settle, with_flat_coefficients
 from cwmglm_cli.core.analysis.deviance import decompose
 from cwmglm_cli.core.analysis.estimates import tabulate
-from cwmglm_cli.core.analysis.fitted import Fitted
 from cwmglm_cli.core.analysis.information import Covariance, covariance
+from cwmglm_cli.core.analysis.misfit import MISFIT, MOST_CHECKED, response_checks
+from cwmglm_cli.core.analysis.rivals import check_rival, describe_rivals, rival_warning
 from cwmglm_cli.core.analysis.summary import adjusted_rand_index, criteria, cross_table, summarise
-from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.data.encoding import Encoded
-from cwmglm_cli.core.em.e_step import EStep
 from cwmglm_cli.core.em.estimation import Estimator, Solution, check_size
-from cwmglm_cli.core.em.loop import run_em
 from cwmglm_cli.core.em.runs import Runs
 from cwmglm_cli.core.limits import check_memory
 from cwmglm_cli.core.model import Model
-from cwmglm_cli.core.results import Estimate, Fit
+from cwmglm_cli.core.results import Estimate, Fit, SearchReport
 from cwmglm_cli.core.runtime import report_progress
 
 HARD_ERRORS = "With --hard the standard errors treat the classes as known, so they are too small."
 _FEW_ROWS = 5
-_NEAR_A_BOUNDARY = 1e5
-_BOUNDARY_TOLERANCE = 1e-11
-_BOUNDARY_PASSES = 150
+_SPURIOUS = (
+    "The solution may be spurious: it has less evidence than one with fewer classes, so its "
+    "likelihood may rest on rows that fit by chance. Try a smaller --k."
+)
 
 
 def fit_model(encoded: Encoded) -> Fit:
@@ -62,53 +59,31 @@ def class_labels(model: Model) -> tuple[str, ...]:
     return (*names, *[""] * (model.k - len(names)))
 
 
-def _in_order(model: Model, run: Runs) -> Array:
-    """By decreasing prior, after any classes that the user has named. Ties go by the estimates."""
-    theta, s = run.theta[0], model.specification
-    if s.initial:
-        return model.arrange(theta)
-    named = len(model.codebook.variables[s.labels].levels) if s.labels else 0
-    shares = run.sizes[0] / run.sizes[0].sum()
-    if not (s.concomitant or s.equal_prior):
-        shares = theta[:, 0]
-    rest = np.lexsort([theta[named:, model.spans[1].start], -shares[named:].round(9)])
-    return model.arrange(theta[[*range(named), *(named + rest)]])
-
-
-def _settle(encoded: Encoded, run: Runs) -> tuple[Runs, Fitted, list[Array]]:
-    """A parameter that is heading for a boundary is taken there, so that it can be recognised."""
-    model, sample = encoded.model, encoded.sample
-    fitted = Fitted(model, _in_order(model, run), sample)
-    suspects = fitted.undetermined(_NEAR_A_BOUNDARY)
-    categorical = all(math.isfinite(part.cell_count()) for part in model.parts)
-    if not categorical and not any(directions.size for directions in suspects):
-        return run, fitted, suspects
-    if run.converged[0]:
-        further = run_em(EStep(model, sample), run, _BOUNDARY_TOLERANCE, _BOUNDARY_PASSES)
-        if not further.failed[0]:
-            run = replace(further, converged=run.converged)
-            fitted = Fitted(model, _in_order(model, run), sample)
-    return run, fitted, fitted.undetermined()
-
-
 def assemble(encoded: Encoded, solution: Solution) -> Fit:
     """The result of a solution."""
-    run, fitted, undetermined = _settle(encoded, solution.run)
-    model, s = fitted.model, fitted.model.specification
+    s = encoded.model.specification
+    check_rival(s.rival, solution.runs)
+    run, fitted, undetermined = settle(encoded.model, encoded.sample, solution.runs[[s.rival]])
+    model, rivals = fitted.model, tuple(describe_rivals(fitted, solution.runs, s.rival))
     summary, problem = summarise(fitted), identification_problem(model)
     report_progress("Standard errors", 0)
     errors = None if s.vce == "none" or problem else covariance(fitted, undetermined)
+    identified = not problem and not (errors and errors.unidentified.size)
+    if identified:
+        undetermined = with_flat_coefficients(fitted, float(run.loglik[0]), undetermined)
     parameters, wald = tabulate(fitted, undetermined, errors)
-    warnings = [*encoded.notes, *solution.notes]
-    if solution.doubt:
-        warnings.append(f"The solution may be spurious: {solution.doubt}. Try fewer classes.")
+    warnings = [*encoded.notes, *[_SPURIOUS] * solution.spurious]
     warnings += _warnings(model, run, problem, parameters, errors)
     warnings += [
         f"Class {j} is the most probable one for just {size} of the {summary.n:,.0f} rows."
         for j, size in enumerate(summary.sizes, 1)
         if size < _FEW_ROWS and model.k > 1
     ]
-    shares = summary.by_class.sum(axis=0) / summary.n
+    if identified:
+        warnings += [*rival_warning(rivals, summary.loglik), *_search_warning(solution.report)]
+    if model.regression:
+        checks = response_checks(model, fitted.theta, fitted.sample.miniature(MOST_CHECKED, 0))
+        warnings += [MISFIT + check.text for check in checks if check.failed]
     return Fit(
         specification=s,
         codebook=model.codebook,
@@ -125,7 +100,7 @@ def assemble(encoded: Encoded, solution: Solution) -> Fit:
         search=solution.report,
         criteria=criteria(summary.loglik, model.df, summary.n, summary.log_modal),
         entropy=summary.entropy,
-        prior=tuple((shares if s.concomitant else fitted.theta[:, 0]).tolist()),
+        prior=summary.priors(fitted),
         sizes=summary.sizes,
         mean_posteriors=summary.mean_posteriors,
         parameters=parameters,
@@ -135,7 +110,8 @@ def assemble(encoded: Encoded, solution: Solution) -> Fit:
         ari=adjusted_rand_index(summary.by_truth) if s.truth else None,
         truth=cross_table(fitted, summary),
         clusters=errors.clusters if errors else None,
-        identified=not problem and not (errors and errors.unidentified.size),
+        identified=identified,
+        rivals=rivals,
         warnings=tuple(warnings),
     )
 
@@ -173,6 +149,14 @@ def _warnings(
         yield f"Too few clusters ({errors.clusters}) for reliable cluster-robust standard errors."
 
 
+def _search_warning(search: SearchReport) -> Iterator[str]:
+    if search.agreeing == 1 < search.searches:
+        yield (
+            f"Only one of {search.searches} searches reached the best maximum, so a better one may "
+            f"exist. To search longer, set --ndraw above {search.starts - search.moves}."
+        )
+
+
 def _boundary_warnings(flagged: Sequence[Estimate]) -> Iterator[str]:
     def listed(parameters: Sequence[Estimate]) -> str:
         names = [f"{p.term} in class {p.class_}" for p in parameters]
@@ -181,10 +165,11 @@ def _boundary_warnings(flagged: Sequence[Estimate]) -> Iterator[str]:
     if coefficients := [p for p in flagged if p.block in ("glm", "concomitant")]:
         yield (
             f"No finite, unique estimate, and so no standard error, for {listed(coefficients)}: "
-            "the outcomes are separated (perfectly predicted), or the regressor does not vary."
+            "the likelihood is flat there, because the outcomes are separated (perfectly "
+            "predicted) or the regressor does not vary."
         )
     if others := [p for p in flagged if p.block not in ("glm", "concomitant")]:
         yield (
             f"No standard error for {listed(others)}: the estimate is on the boundary of its "
-            "range, or no row informs it."
+            "range, or as good as on it, or no row informs it."
         )

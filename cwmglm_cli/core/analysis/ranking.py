@@ -19,9 +19,14 @@ def check_comparable(families: Sequence[str]) -> None:
         )
 
 
+def can_win(candidate: Candidate) -> bool:
+    """Whether it has a sound fit of its own."""
+    return candidate.status in (OK, NOT_CONVERGED)
+
+
 def best_candidate(candidates: Sequence[Candidate], criterion: str) -> Candidate:
     """The valid one with the least criterion; of equals, the first that is not an alias."""
-    valid = [c for c in candidates if c.status in (OK, NOT_CONVERGED)]
+    valid = [c for c in candidates if can_win(c)]
     scored = [(value, c) for c in valid if (value := c.criteria[criterion]) is not None]
     if not scored:
         reason = f"{criterion} needs more rows than parameters" if valid else candidates[0].status

@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from cwmglm_cli.core.analysis.class_count import bootstrap_test
+import numpy as np
+
+from cwmglm_cli.core.analysis.class_count import bootstrap_test, likelihood_ratio
 from cwmglm_cli.core.analysis.deviance import decompose
 from cwmglm_cli.core.analysis.fitted import Fitted
 from cwmglm_cli.core.analysis.fitting import (
@@ -11,7 +13,14 @@ from cwmglm_cli.core.analysis.fitting import (
     check_information_size,
     identification_problem,
 )
-from cwmglm_cli.core.analysis.ranking import NOT_CONVERGED, OK, best_candidate, check_comparable
+from cwmglm_cli.core.analysis.ranking import (
+    NOT_CONVERGED,
+    OK,
+    best_candidate,
+    can_win,
+    check_comparable,
+)
+from cwmglm_cli.core.analysis.simulation import check_replicable
 from cwmglm_cli.core.analysis.summary import criteria, summarise
 from cwmglm_cli.core.data.encoding import encode
 from cwmglm_cli.core.data.sample import Shards
@@ -24,8 +33,11 @@ from cwmglm_cli.core.results import Candidate, ClassCountTest, Ranking
 from cwmglm_cli.core.runtime import map_threads
 from cwmglm_cli.core.specification import CRITERIA, Specification
 
+SPURIOUS = "may be spurious: less evidence than fewer classes"
 _CLASSES_BEYOND_LABELS = 2
-_LEADERS = 3
+_AT_A_TIME = 4
+_LEAST_ALLOWANCE = 10.0
+"""On the scale of the criteria: how much better a cell may prove when it is fitted alone."""
 
 
 class _Family:
@@ -42,7 +54,7 @@ class _Family:
         ks = [k for k in ks or default if k >= known]
         if base.initial and len(ks) > 1:
             raise InputError("--initial fixes the number of classes, so --k must be a single one.")
-        self.deepened: set[Cell] = set()
+        self._allowance = _LEAST_ALLOWANCE
         self._judged: dict[Cell, tuple[Solution | str, Candidate]] = {}
         self.name = base.family if base.y else None
         self._size = model.normal.size if model.normal else 0
@@ -53,28 +65,46 @@ class _Family:
         """The cell that is fitted for this one."""
         return k, equivalent_model(vcov or "VVV", k, self._size)
 
-    def deepen(self, best: Cell, candidates: Sequence[Candidate], criterion: str) -> None:
-        """The leaders, and the freest model at the best k, get the whole search of `fit`."""
-        scored = [(c.criteria[criterion], self.key(c.k, c.vcov)) for c in candidates]
-        ranked = dict.fromkeys(
-            key for _, key in sorted(pair for pair in scored if pair[0] is not None)
-        )
-        freest = max((c for c in candidates if c.k == best[0]), key=lambda c: c.df or 0)
-        contenders = dict.fromkeys(
-            [best, *list(ranked)[:_LEADERS], self.key(freest.k, freest.vcov)]
-        )
-        self.grid.deepen([cell for cell in contenders if cell not in self.deepened])
-        self.deepened.update(contenders)
+    def fit_contenders(self, bar: float, criterion: str) -> bool:
+        """Fit alone the cells that might get under the `bar`. Returns whether there were any.
 
-    def candidates(self) -> Iterator[Candidate]:
+        The brief search may have missed as much in any cell as it is seen to have missed in one.
+        """
+        hopes = {key: self._hope(key, criterion) for key in self._judged.keys() - self.grid.final}
+        cells = sorted(key for key, hope in hopes.items() if hope - self._allowance <= bar)
+        # The leaders go first, since they may lower the bar. A larger k takes longer to fit.
+        cells = sorted(sorted(cells, key=hopes.__getitem__)[:_AT_A_TIME], reverse=True)
+        if cells:
+            self.grid.fit_alone(cells)
+            self._judge()
+            gains = (hopes[key] - self._hope(key, criterion) for key in cells)
+            self._allowance = max(self._allowance, *(g for g in gains if np.isfinite(g)), 0.0)
+        return bool(cells)
+
+    def _hope(self, key: Cell, criterion: str) -> float:
+        """A cell's criterion; without a sound fit, what chance would add to a nested cell's."""
+        candidate, model = self._judged[key][1], self.grid.model(*key)
+        if identification_problem(model):
+            return np.inf
+        scores = [candidate.criteria[criterion]]
+        if not can_win(candidate):
+            gains = [one.loglik - self.grid.model(*c).df for c, one in self.grid.nested(*key)]
+            n = self.encoded.sample.n
+            scores = [criteria(gain + model.df, model.df, n, 0.0)[criterion] for gain in gains]
+        return min((score for score in scores if score is not None), default=np.inf)
+
+    def _judge(self) -> None:
         outcomes = self.grid.outcomes
         keys = [key for key, one in outcomes.items() if self._judged.get(key, [None])[0] is not one]
         for key, candidate in zip(keys, map_threads(self._candidate, keys), strict=True):
             self._judged[key] = outcomes[key], candidate
+
+    def candidates(self) -> Iterator[Candidate]:
+        self._judge()
         for k, vcov in self.cells:
             key = self.key(k, vcov)
-            twins = [other for size, other in self.cells if self.key(size, other) == key]
-            shown = key[1] if key[1] in twins else twins[0]
+            equals = [other for size, other in self.cells if self.key(size, other) == key]
+            shown = key[1] if key[1] in equals else equals[0]
             yield replace(self._judged[key][1], vcov=vcov, same_as=None if vcov == shown else shown)
 
     def _candidate(self, key: tuple[int, str]) -> Candidate:
@@ -82,14 +112,14 @@ class _Family:
         if isinstance(outcome, str):
             status = identification_problem(model) or outcome
             return Candidate(*key, self.name, status, df=model.df, criteria=dict.fromkeys(CRITERIA))
-        fitted = Fitted(model, outcome.run.theta[0], self.encoded.sample)
+        fitted = Fitted(model, outcome.theta, self.encoded.sample)
         summary, deviance = summarise(fitted), decompose(fitted)
-        doubt = outcome.doubt and f"may be spurious: {outcome.doubt}"
+        doubt = SPURIOUS if key in self.grid.spurious else ""
         status = identification_problem(model) or self.grid.borrowed.get(key) or doubt
         return Candidate(
             *key,
             self.name,
-            status or (OK if outcome.run.converged[0] else NOT_CONVERGED),
+            status or (OK if outcome.runs.converged[0] else NOT_CONVERGED),
             summary.loglik,
             model.df,
             criteria(summary.loglik, model.df, summary.n, summary.log_modal),
@@ -105,9 +135,9 @@ class _Family:
             null, larger = (self.grid.outcomes[key] for key in keys)
             if isinstance(null, Solution) and isinstance(larger, Solution):
                 models = self.grid.model(*keys[0]), self.grid.model(*keys[1])
-                statistic = max(0.0, 2 * (larger.loglik - null.loglik))
+                statistic = likelihood_ratio(null, larger)
                 rows = self.encoded.sample.rows()
-                valid, over = bootstrap_test(*models, null.run.theta[0], rows, statistic, reps)
+                valid, over = bootstrap_test(*models, null.theta, rows, statistic, reps)
                 p = (1 + over) / (1 + valid) if valid else None
                 yield ClassCountTest(k, vcov, self.name, statistic, reps, valid, over, p)
 
@@ -131,16 +161,19 @@ def select_model(
     if lrt and (base.pweight or base.initial or base.hard):
         raise InputError("--lrt cannot be combined with --pweight, --initial or --hard.")
     columns = [_Family(sources, replace(base, family=name), sorted(ks), vcovs) for name in families]
+    for column in columns if lrt else ():
+        check_replicable(column.encoded.model, column.encoded.sample)
     for column in columns:
         column.grid.fit()
     while True:
         candidates = tuple(candidate for column in columns for candidate in column.candidates())
-        best = best_candidate(candidates, criterion)
-        column = next(column for column in columns if column.name == best.family)
-        key = column.key(best.k, best.vcov)
-        if key in column.deepened:
+        scores = [c.criteria[criterion] for c in candidates if can_win(c) and not c.same_as]
+        second = sorted([np.inf, np.inf, *(score for score in scores if score is not None)])[1]
+        if not any(column.fit_contenders(second, criterion) for column in columns):
             break
-        column.deepen(key, [c for c in candidates if c.family == best.family], criterion)
+    best = best_candidate(candidates, criterion)
+    column = next(column for column in columns if column.name == best.family)
+    key = column.key(best.k, best.vcov)
     solution, model = column.grid.outcomes[key], column.grid.model(best.k, best.vcov)
     assert isinstance(solution, Solution)
     check_information_size(model)

@@ -10,7 +10,9 @@ from cwmglm_cli.core.analysis.prediction import (
     required_inputs,
 )
 from cwmglm_cli.core.arrays import Array, choose_rows
+from cwmglm_cli.core.data.sample import Sample
 from cwmglm_cli.core.errors import InputError
+from cwmglm_cli.core.limits import MAX_EXPANDED_ROWS
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.rows import Rows, join_rows
 from cwmglm_cli.core.runtime import checkpoint
@@ -64,7 +66,7 @@ def _check_drawable(model: Model) -> None:
     s = model.specification
     factors = {atom.variable for term in s.x for atom in term if atom.factor}
     unbounded = factors & {*s.xnormal, *s.xpoisson}
-    for name in modelled_covariates(model):
+    for name in modelled_variables(model):
         if name in (s.exposure, s.trials, *s.xbinomial_trials) or name in unbounded:
             raise InputError(
                 f"Rows cannot be drawn from this model: {name} has a distribution, and its draws "
@@ -80,10 +82,21 @@ def _fill(model: Model, theta: Array, rows: Rows, classes: Array, rng: np.random
     return rows
 
 
+def check_replicable(model: Model, sample: Sample) -> None:
+    """Refuse, before any work, a sample of which no parametric replicate can be drawn."""
+    s = model.specification
+    if s.pweight:
+        raise InputError("A parametric bootstrap cannot reproduce a survey's --pweight.")
+    if s.fweight and sample.n > MAX_EXPANDED_ROWS:
+        raise InputError(
+            f"The weights in {s.fweight} total {sample.n:,.0f}. A parametric bootstrap draws each "
+            f"observation, and its limit for --fweight is {MAX_EXPANDED_ROWS:,}."
+        )
+    _check_drawable(model)
+
+
 def replicate_sample(model: Model, theta: Array, rows: Rows, rng: np.random.Generator) -> Rows:
     """A parametric replicate of an estimation sample: the same size, inputs and blanks."""
-    if model.specification.pweight:
-        raise InputError("A parametric bootstrap cannot reproduce a survey's --pweight.")
     if rows.weights is not None:
         rows = replace(
             rows.take(np.arange(len(rows)).repeat(rows.weights.astype(int))), weights=None

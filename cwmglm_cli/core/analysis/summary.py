@@ -30,6 +30,13 @@ class Summary:
         """The weight of each modal class."""
         return tuple(round(size) for size in self.by_class.sum(axis=1).tolist())
 
+    def priors(self, fitted: Fitted) -> tuple[float, ...]:
+        """The class probabilities; under a concomitant model, the mean posteriors."""
+        varying = fitted.model.specification.concomitant
+        return tuple(
+            (self.by_class.sum(axis=0) / self.n if varying else fitted.theta[:, 0]).tolist()
+        )
+
     @property
     def entropy(self) -> float | None:
         """Mplus's: 1 when every row is certain of its class."""

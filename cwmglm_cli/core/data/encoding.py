@@ -94,8 +94,7 @@ def _screen(specification: Specification, roles: Mapping[str, Role], source: Sou
 
 
 def _refuse_blank_regressor(specification: Specification, name: str, positions: Array) -> None:
-    terms = specification.x + specification.concomitant
-    if len(positions) and any(atom.variable == name for term in terms for atom in term):
+    if len(positions) and any(atom.variable == name for term in specification.x for atom in term):
         raise InputError(
             f"{name} is a regressor and is blank in {len(positions):,} rows, the first being row "
             f"{positions[0] + 1}. --missing em cannot integrate over a regressor: fill it by "

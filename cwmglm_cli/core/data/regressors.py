@@ -1,8 +1,9 @@
 """From factor terms to the regressors that a design keeps, by Stata's rules."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import product
 
 import numpy as np
@@ -20,14 +21,30 @@ from cwmglm_cli.core.specification import Atom, Term
 _COLLINEAR = 1e-11
 
 
-def centre_and_scale(values: Array) -> tuple[float, float]:
-    """A centre and a spread that one wild value does not move. The spread is never 0."""
-    values = np.sort(values[~np.isnan(values)])
-    if not len(values):
-        return 0.0, 1.0
+def centre_and_scale(
+    values: Array, mean_square: Callable[[float], float] | None = None
+) -> tuple[float, float]:
+    """A centre and a spread that one wild value does not move. The spread is never 0.
+
+    If most values are alike, it is the root of the `mean_square` about the centre.
+    """
+    values = np.sort(values[~np.isnan(values)]) if not np.isnan(values).all() else np.zeros(1)
     low, centre, high = values[[len(values) // 10, len(values) // 2, -1 - len(values) // 10]]
-    spread = (high - low) / 2.56 or math.sqrt(np.mean((values - centre) ** 2))
+    mean_square = mean_square or (lambda centre: float(np.mean((values - centre) ** 2)))
+    spread = (high - low) / 2.56 or math.sqrt(mean_square(centre))
     return float(centre), float(spread or abs(centre) or 1.0)
+
+
+def scaling_of(names: Sequence[str], some: Rows, sample: Sample) -> tuple[float, float]:
+    """Of a product of variables, from `some` rows. Rare values, which they may lack, count too."""
+
+    def mean_square(centre: float) -> float:
+        def squares(rows: Rows) -> float:
+            return float(np.nansum((rows.matrix(names).prod(axis=0) - centre) ** 2))
+
+        return sample.total(squares, 2**16) / sample.size
+
+    return centre_and_scale(some.matrix(names).prod(axis=0), mean_square)
 
 
 def expand_terms(
@@ -77,14 +94,15 @@ def _base(atom: Atom, variable: Variable, counts: Mapping[str, Array]) -> int | 
     return named[atom.base]
 
 
-def standardise(regressors: Sequence[Regressor], rows: Rows) -> Iterator[Regressor]:
-    """The regressors, with centres and scales taken from some of the rows."""
+def standardise(regressors: Sequence[Regressor], some: Rows, sample: Sample) -> Iterator[Regressor]:
+    """The regressors, with their centres and scales."""
+    scaling = cache(lambda names: scaling_of(names, some, sample))
     for regressor in regressors:
         continuous = [name for name, level in regressor.atoms if level is None]
         if not continuous:
             yield regressor
             continue
-        centre, scale = centre_and_scale(rows.matrix(continuous).prod(axis=0))
+        centre, scale = scaling(tuple(continuous))
         if len(continuous) == len(regressor.atoms):
             yield replace(regressor, centre=centre, scale=scale)
         else:

@@ -23,6 +23,8 @@ class Role:
     """Above 0 if it is used as categories."""
     required: bool = False
     """Whether a row with a blank here is left out."""
+    forgiving: bool = False
+    """Whether a value that it cannot take counts as a blank, rather than being refused."""
 
     @property
     def numeric(self) -> bool:

@@ -133,12 +133,17 @@ def _thin(rate: float, known_rate: float, seed: int, rows: Rows) -> Rows:
     return replace(rows.take(kept), weights=np.maximum(expected[kept], 1.0))
 
 
+def scramble(numbers: Array) -> Array:
+    """A one-to-one map of 64-bit integers, after which neighbours have nothing in common."""
+    for _ in range(2):
+        numbers = (numbers ^ numbers >> np.uint64(32)) * np.uint64(_GOLDEN)
+    return numbers
+
+
 def noise(positions: Array, seed: int) -> Array:
     """Uniform numbers that depend on a row's position alone, and so not on the sharding."""
     state = (positions.astype(np.uint64) + np.uint64(seed % 2**31 << 32)) * np.uint64(_GOLDEN)
-    for _ in range(2):
-        state = (state ^ state >> np.uint64(32)) * np.uint64(_GOLDEN)
-    return np.asarray(state / 2.0**64)
+    return np.asarray(scramble(state) / 2.0**64)
 
 
 def _extent_and_weight(rows: Rows) -> tuple[tuple[int, int], float]:

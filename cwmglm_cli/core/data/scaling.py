@@ -9,9 +9,9 @@ import numpy as np
 from cwmglm_cli.core.codebook import Codebook, Regressor, Variable
 from cwmglm_cli.core.data.profile import Profile
 from cwmglm_cli.core.data.regressors import (
-    centre_and_scale,
     expand_terms,
     independent_columns,
+    scaling_of,
     standardise,
 )
 from cwmglm_cli.core.data.sample import Sample
@@ -35,7 +35,7 @@ def build_codebook(
     if s.y and profiles[s.y].constant and not isinstance(s.trials, str):
         raise InputError(f"The response {s.y} has the same value in every row that is used.")
     for name in s.modelled:
-        centre, scale = centre_and_scale(some[name])
+        centre, scale = scaling_of([name], some, sample)
         variables[name] = replace(variables[name], centre=centre, scale=scale)
         if variables[name].text and len(variables[name].levels) == 2 and variables[name].label:
             notes.append(f"{name} is text: {variables[name].levels[1].name} counts as 1.")
@@ -49,7 +49,7 @@ def build_codebook(
             name: np.array([profile.levels[key] for key in profile.ordered_levels()])
             for name, profile in profiles.items()
         }
-        columns = list(standardise(expand_terms(terms, variables, counts), some))
+        columns = list(standardise(expand_terms(terms, variables, counts), some, sample))
         design = Design(columns, variables)
         kept = independent_columns(design, _with_response(s, sample) if terms is s.x else sample)
         dropped.extend(name for (name, _), keep in zip(design.names, kept, strict=True) if not keep)

@@ -61,7 +61,7 @@ def read_table(source: Source, roles: Mapping[str, Role]) -> Table:
             table.words[name] = words
     for name, role in roles.items():
         for domain, use in role.domains:
-            _check_domain(table, name, domain, use, role.trials)
+            _check_domain(table, name, domain, use, role)
     return table
 
 
@@ -120,14 +120,16 @@ def as_number(word: str) -> float:
         return np.nan
 
 
-def _check_domain(table: Table, name: str, domain: Domain, use: str, trials: int | str) -> None:
-    values = table.columns[name]
+def _check_domain(table: Table, name: str, domain: Domain, use: str, role: Role) -> None:
+    values, trials = table.columns[name], role.trials
     if name in table.words or not len(values):
         return
     low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
 
     def refuse(wrong: Array, need: str) -> None:
-        if wrong.any():
+        if role.forgiving:
+            table.columns[name] = np.where(wrong, np.nan, table.columns[name])
+        elif wrong.any():
             row = int(wrong.argmax())
             raise InputError(
                 f"{name} is {_shown(float(values[row]))} in row {table.positions[row] + 1}, "

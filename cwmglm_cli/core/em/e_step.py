@@ -22,6 +22,8 @@ from cwmglm_cli.core.runtime import checkpoint, map_threads
 Memberships = Callable[[Rows, Array], Array]
 """From a chunk and the numbers of some runs to their (runs, k, rows) fixed memberships."""
 
+# What Python itself costs in an iteration.
+_CALL_OPERATIONS = 5e5
 _STORED_BYTES = 64 * 2**20
 _TILE_DOUBLES = 260_000
 _LEAST_DOUBLES_A_THREAD = 1_000_000
@@ -35,11 +37,20 @@ class _Request(NamedTuple):
     posteriors_at: Prepared | None
 
 
+def pass_operations(model: Model, rows: int) -> float:
+    """About how many operations an iteration of one run takes."""
+    solving = model.regression.width**3 / 30 if model.regression else 0
+    by_row = model.row_cost / 2 + (10 if model.blanks else 3) * model.class_cost + 5
+    return model.k * (rows * by_row + solving)
+
+
 class EStep:
     """A model's E-step on a sample. Digests of the rows are stored if they are small."""
 
     def __init__(self, model: Model, sample: Sample) -> None:
         self.model, self.sample = model, sample
+        self.operations = 0.0
+        """The work so far: a measure of time that is the same on every machine."""
         stored = 8 * sample.size * model.row_cost <= _STORED_BYTES
         self._chunks = sample.shards.map(partial(_chunks, model, stored))
 
@@ -65,6 +76,9 @@ class EStep:
         EM's lower bound, sum z log(pi f / z).
         """
         numbers = np.arange(len(theta)) if numbers is None else numbers
+        self.operations += _CALL_OPERATIONS + len(theta) * pass_operations(
+            self.model, self.sample.size
+        )
         held = None if posteriors_at is None else self.model.prepare(posteriors_at)
         request = _Request(self.model.prepare(theta), numbers, weights, fixed, held)
         sums, *others = self._chunks.collect(partial(_sum_shard, self.model, request))

@@ -1,17 +1,22 @@
-"""From a model and a sample to a converged solution."""
+"""From a model and a sample to the maximum that is reported, and its rivals."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cwmglm_cli.core.arrays import Array
+from cwmglm_cli.core.data.distinct import distinct_rows
 from cwmglm_cli.core.data.sample import Sample
 from cwmglm_cli.core.em.e_step import EStep
-from cwmglm_cli.core.em.exploration import Explorer, search_size
-from cwmglm_cli.core.em.loop import ROUGH_TOLERANCE, fit_memberships, run_em
+from cwmglm_cli.core.em.effort import search_until_agreed, whole_search
+from cwmglm_cli.core.em.evidence import DECISIVE
+from cwmglm_cli.core.em.loop import fit_memberships
+from cwmglm_cli.core.em.maxima import Maxima
+from cwmglm_cli.core.em.nested import are_spurious, with_copied_classes, without_a_class
+from cwmglm_cli.core.em.race import Found
 from cwmglm_cli.core.em.runs import Runs
-from cwmglm_cli.core.em.search import Standing
-from cwmglm_cli.core.em.soundness import Grade, Verdict, explain_failure, judge
+from cwmglm_cli.core.em.search import SearchRows, best_alone, nothing_found, search_size
 from cwmglm_cli.core.em.starts import given_memberships
 from cwmglm_cli.core.errors import FitError, InputError
 from cwmglm_cli.core.limits import check_memory
@@ -20,34 +25,46 @@ from cwmglm_cli.core.results import SearchReport
 from cwmglm_cli.core.runtime import report_progress
 from cwmglm_cli.core.specification import COVARIANCE_MODELS
 
+_MOST_RIVALS = 5
 _WIDENING = 10
-_RESERVES = 20
 
 
 @dataclass(frozen=True)
 class Solution:
-    """One run at its end, and how it was found."""
+    """The maxima that compete, by decreasing evidence, and how they were found."""
 
-    run: Runs
+    runs: Runs
     report: SearchReport
-    notes: tuple[str, ...] = ()
-    doubt: str = ""
-    """Why the solution may be spurious, if it may."""
+    spurious: bool = False
+    """Whether even the first has less evidence than a fit with fewer classes (`nested.py`)."""
+
+    @staticmethod
+    def of(maxima: Maxima, searched_rows: int | None) -> "Solution":
+        """The best maximum alone."""
+        tally = maxima.starts, maxima.moves, int(maxima.runs.hits[0]), maxima.discards.total()
+        return Solution(
+            maxima.runs[:1], SearchReport(*tally, searched_rows, maxima.searches, maxima.agreeing)
+        )
 
     @property
     def loglik(self) -> float:
-        """The objective that the run reached."""
-        return float(self.run.loglik[0])
+        """The objective that the first reached."""
+        return float(self.runs.loglik[0])
+
+    @property
+    def theta(self) -> Array:
+        """(k, width) the first's parameters."""
+        return np.asarray(self.runs.theta[0])
 
     def under(self, model: Model) -> "Solution":
         """The same solution as one of an equivalent covariance model."""
-        number = np.array([COVARIANCE_MODELS.index(model.specification.vcov)])
-        return replace(self, run=replace(self.run, theta=model.under(self.run.theta, number)))
+        numbers = np.full(len(self.runs), COVARIANCE_MODELS.index(model.specification.vcov))
+        return replace(self, runs=replace(self.runs, theta=model.under(self.runs.theta, numbers)))
 
 
 def check_size(model: Model, sample: Sample) -> None:
     """Refuse a model that the rows or the memory cannot carry."""
-    if model.k > sample.size:
+    if model.k > max(sample.size, round(sample.n)):
         raise InputError(
             f"{model.k} classes need more than the {sample.size:,} rows that are used."
         )
@@ -55,122 +72,102 @@ def check_size(model: Model, sample: Sample) -> None:
     check_memory(needed, "Fitting this model", "Use fewer classes, variables or levels.")
 
 
+def _competing(maxima: Maxima) -> Array:
+    """Those near the best in evidence, and the one with the highest likelihood."""
+    highest = maxima.runs.loglik == maxima.runs.loglik.max(initial=-np.inf)
+    return np.asarray(maxima.leading(DECISIVE, 1 + _MOST_RIVALS) | highest)
+
+
 class Estimator:
-    """Searches some rows, ranks the finds on ten times as many, and converges on them all."""
+    """Searches some rows, ranks the finds on ten times as many, and converges on them all.
+
+    Equal rows are searched as one weighted row, in an order of their own. So neither the order of
+    the data, nor whether they come as frequency weights, changes what is found.
+    """
 
     def __init__(self, largest: Model, sample: Sample) -> None:
-        self.sample = sample
-        size = search_size(largest, sample)
-        self.explorer = self.wider = Explorer.of(largest, sample, size)
-        if size < sample.size:
-            rows = sample.miniature(_WIDENING * size, largest.specification.seed)
-            self.wider = Explorer(rows, self.explorer.pooled)
-        self.in_memory = _WIDENING * size >= sample.size
-        """Whether the wider rows are the whole sample."""
-        if self.in_memory:
-            self.sample = Sample.of(self.wider.rows)
+        size = _WIDENING * search_size(largest)
+        self.in_memory = sample.size <= size
+        """Whether `space` holds the whole sample."""
+        # The maxima are ranked on these rows, so they are the same whatever the seed.
+        rows = distinct_rows(sample.miniature(size, 0), largest.specification)
+        self.space = SearchRows.of(largest, rows)
+        self.sample = Sample.of(rows) if self.in_memory else sample
+        searched = len(self.space.narrowed(largest).rows)
+        self._searched = None if self.in_memory and searched == len(rows) else searched
 
     def estimate(self, model: Model) -> Solution:
-        """The best sound solution under the model's own covariance model."""
-        vcov = COVARIANCE_MODELS.index(model.specification.vcov)
-        if model.specification.initialize == "custom":
-            outcome = self.from_initial(model, [vcov])[vcov]
-        else:
-            report_progress("Racing starts", 0, 3)
-            standings = self.explorer.explore(model, [vcov])
-            report_progress("Merging and splitting classes", 1, 3)
-            self.explorer.improve(model, standings)
-            report_progress("Converging", 2, 3)
-            outcome = self.finish(model, standings)[vcov]
-        if isinstance(outcome, str):
+        """`solve`, but a failure is an error."""
+        if isinstance(outcome := self.solve(model), str):
             raise FitError(f"No valid fit with k = {model.k}: {outcome}.{_advice(model)}")
         return outcome
 
-    def from_initial(self, model: Model, vcovs: Sequence[int]) -> dict[int, Solution | str]:
+    def solve(self, model: Model, repeat: bool = True) -> Solution | str:
+        """The solution, or why there is none. Without `repeat`, that of a single search."""
+        vcov = COVARIANCE_MODELS.index(model.specification.vcov)
+        if model.specification.initialize == "custom" or model.k == 1:
+            maxima = self.from_initial(model, [vcov])[vcov]
+        else:
+            space = self.space
+            if repeat:
+                maxima = search_until_agreed(space, model, vcov)
+            else:
+                maxima = whole_search(space, model, vcov, 0)
+            report_progress("Converging", 0)
+            maxima = self.finish(model, {vcov: maxima}, _competing)[vcov]
+        if isinstance(best := self.outcome(maxima), str):
+            return best
+        runs = maxima.runs[_competing(maxima)]
+        if not len(fewer := without_a_class(self.space, model, best.theta)):
+            return replace(best, runs=runs)
+        nested, e_step = with_copied_classes(model, fewer)[None], EStep(model, self.sample)
+        spurious = are_spurious(runs, nested, self.space.evidence, e_step)
+        kept = ~spurious & ~spurious[0] | (np.arange(len(runs)) == 0)
+        highest = None if kept[runs.loglik.argmax()] else float(runs.loglik.max())
+        return Solution(
+            runs[kept], replace(best.report, spurious_loglik=highest), bool(spurious[0])
+        )
+
+    def from_initial(self, model: Model, vcovs: Sequence[int]) -> Found:
         """The user's own start is followed wherever it leads, short of a collapse."""
-        e_step, s = EStep(model, self.sample), model.specification
-        theta = model.from_pooled(self.explorer.pooled, np.array(vcovs))
-        runs = run_em(
-            e_step,
-            fit_memberships(e_step, theta, given_memberships(model), s.iterateglm),
-            s.convcrit,
+        race, s = (
+            self.space.race(model, nothing_found(model, vcovs), self.sample),
+            model.specification,
         )
-        outcomes: dict[int, Solution | str] = {}
-        for index, vcov in enumerate(vcovs):
-            run = runs[[index]]
-            if run.failed[0]:
-                outcomes[vcov] = explain_failure(model, self.wider.rows, run)
-            else:
-                doubt = judge(model, self.wider.rows, run)[0].reason
-                outcomes[vcov] = Solution(run, SearchReport(), doubt=doubt)
-        return outcomes
+        theta = model.from_pooled(self.space.pooled, np.array(vcovs))
+        starts = fit_memberships(race.e_step, theta, given_memberships(model), s.iterateglm)
+        for maxima in race.found.values():
+            maxima.starts = 1
+        race.advance(starts, s.convcrit)
+        return race.found
 
-    def finish(self, model: Model, standings: dict[int, Standing]) -> dict[int, Solution | str]:
-        """For each covariance model, its best finisher at convergence, or why there is none."""
-        if model.k == 1 and self.wider is not self.explorer:
-            return self.from_initial(model, list(standings))
-        if self.wider is not self.explorer:
-            if unfound := [vcov for vcov, standing in standings.items() if not standing.finishers]:
-                standings = standings | self.wider.explore(model, unfound)
-            self.wider.carry_over(model, standings, moves=len(standings) == 1)
-        e_step = EStep(model, self.sample)
-        best = self._converge(e_step, standings, {v: s.finalists() for v, s in standings.items()})
-        # On a flat likelihood the finalists may all drift toward a collapse; others may not.
-        unsound = [vcov for vcov in standings if vcov not in best or best[vcov][0].reason]
-        others = {v: [run for _, run in standings[v].finishers[1:_RESERVES]] for v in unsound}
-        for vcov, (verdict, run) in self._converge(e_step, standings, others).items():
-            if vcov not in best or not verdict.reason:
-                best[vcov] = verdict, run
-        return {
-            vcov: self._solution(*best[vcov], standing) if vcov in best else _failure(standing)
-            for vcov, standing in standings.items()
-        }
+    def finish(
+        self, model: Model, found: Found, wanted: Callable[[Maxima], Array] = best_alone
+    ) -> Found:
+        """What was found in `space`, with the `wanted` maxima converged on all the rows."""
+        if self.in_memory:
+            race = self.space.race(model, found)
+        else:
+            entrants = Runs.join([maxima.runs[wanted(maxima)] for maxima in found.values()])
+            accounts = {vcov: maxima.account() for vcov, maxima in found.items()}
+            race = self.space.race(model, accounts, self.sample)
+            # Rivals are ranked roughly first, since on all the rows most fall far behind.
+            tolerance = race.rough if len(entrants) > len(found) else model.specification.convcrit
+            race.advance(self.space.loosened(model, entrants), tolerance)
+        race.converge(wanted)
+        return race.found
 
-    def _converge(
-        self, e_step: EStep, standings: dict[int, Standing], entrants: dict[int, list[Runs]]
-    ) -> dict[int, tuple[Verdict, Runs]]:
-        """For each covariance model, the best entrant that is still sound at convergence."""
-        model, tolerance = e_step.model, e_step.model.specification.convcrit
-        vcovs = [vcov for vcov, own in entrants.items() for _ in own]
-        if not vcovs:
-            return {}
-        runs = Runs.join([run for own in entrants.values() for run in own])
-        if not self.in_memory:
-            runs = Runs.at(model.loosen(runs.theta, self.wider.pooled))
-        if tolerance < ROUGH_TOLERANCE or not runs.converged.all():
-            runs = run_em(e_step, runs, tolerance)
-        verdicts = judge(model, self.wider.rows, runs)
-        best: dict[int, tuple[Verdict, Runs]] = {}
-        for index in sorted(range(len(runs)), key=lambda i: (verdicts[i].grade, -runs.loglik[i])):
-            (grade, reason), run = verdicts[index], runs[[index]]
-            if run.failed[0]:
-                standings[vcovs[index]].discards[explain_failure(model, self.wider.rows, run)] += 1
-            elif grade == Grade.SPURIOUS:
-                standings[vcovs[index]].discards[reason] += 1
-            else:
-                best.setdefault(vcovs[index], (verdicts[index], run))
-        return best
-
-    def _solution(self, verdict: Verdict, run: Runs, standing: Standing) -> Solution:
-        searched = len(self.explorer.rows)
-        report = SearchReport(
-            standing.starts,
-            standing.moves,
-            standing.reached_best,
-            standing.discards.total(),
-            searched if searched < self.sample.size else None,
-        )
-        height, reason = standing.highest_spurious
-        passed_over = f"A solution with a higher likelihood was passed over as spurious: {reason}."
-        notes = (passed_over,) if height > standing.loglik + 0.1 else ()
-        return Solution(run, report, notes, verdict.reason)
+    def outcome(self, maxima: Maxima) -> Solution | str:
+        """The best maximum alone, or why there is none."""
+        return Solution.of(maxima, self._searched) if maxima else _failure(maxima)
 
 
-def _failure(standing: Standing) -> str:
-    reasons = [reason for reason, _ in standing.discards.most_common() if reason]
-    every = "the start" if standing.starts == 1 else f"all {standing.starts} starts"
-    if standing.discards.total() < standing.starts:
-        every = f"of {standing.starts} starts, all that were followed to the end"
+def _failure(maxima: Maxima) -> str:
+    """Why a search found no maximum."""
+    reasons = [reason for reason, _ in maxima.discards.most_common() if reason]
+    every = "the start" if maxima.starts == 1 else f"all {maxima.starts} starts"
+    if maxima.discards.total() < maxima.starts:
+        every = f"of {maxima.starts} starts, all that were followed to the end"
     return f"{every} collapsed; {reasons[0]}" if reasons else f"{every} collapsed"
 
 

@@ -36,7 +36,7 @@ def mend_levels(e_step: EStep, rows: Rows, theta: Array) -> Array | None:
     rivals = np.array([theta, *runs.theta[~runs.failed]])
     spliced = np.array([theta] * len(rivals))
     spliced[..., places] = rivals[..., places]
-    densities = np.array([model.posteriors(one, rows)[1] for one in spliced]) * rows.row_weights
+    densities = model.posteriors(spliced, rows)[1] * rows.row_weights
     chunks = rows.chunks(model.chunk_rows)
     scores = sum(glm.design.matrix(chunk).cross(densities[:, chunk.span]) for chunk in chunks)
     gains = np.tile(scores - np.asarray(scores)[0], glm.equations)[:, indicators]

@@ -1,19 +1,24 @@
-"""The search for the best sound optimum on rows held in memory: starts raced, then moves."""
+"""One search for the maximum with the most evidence, on rows held in memory: starts, then moves."""
 
-from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cwmglm_cli.core.arrays import Array
+from cwmglm_cli.core.data.distinct import some_rows
 from cwmglm_cli.core.data.sample import Sample
-from cwmglm_cli.core.em.e_step import EStep, Memberships
+from cwmglm_cli.core.em.degeneracy import Degeneracy
+from cwmglm_cli.core.em.e_step import EStep, Memberships, pass_operations
+from cwmglm_cli.core.em.evidence import Evidence
 from cwmglm_cli.core.em.levels import mend_levels
-from cwmglm_cli.core.em.loop import ROUGH_TOLERANCE, fit_memberships, run_em
+from cwmglm_cli.core.em.loop import fit_memberships, run_em
+from cwmglm_cli.core.em.maxima import SAME_MAXIMUM, Maxima
+from cwmglm_cli.core.em.moves import Mover
+from cwmglm_cli.core.em.partitions import Partitioner
+from cwmglm_cli.core.em.race import Found, Race
 from cwmglm_cli.core.em.runs import Runs
-from cwmglm_cli.core.em.soundness import Grade, explain_failure, judge
 from cwmglm_cli.core.em.starts import (
-    Partitioner,
     Partitions,
     given_memberships,
     named_by_labels,
@@ -22,215 +27,163 @@ from cwmglm_cli.core.em.starts import (
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.rows import Rows
 
-# Each heat's passes, and the share of its runs that go on.
-_HEATS = ((6, 0.4), (9, 0.4), (18, 0.5))
-_SAME_OPTIMUM = 0.1
-_CLOSE = 0.5
-_SAME_SHARES = 0.01
-_SAME_ROUTE = 1.0
-_EASY_SHARE = 0.25
+# A pass of all the starts together may take about this many operations.
+_PASS_BUDGET = 4e7
+_LEAST_SEARCH_ROWS = 3000
 _START_PASSES = 2
+_EASY_SHARE = 0.25
+_RUNNERS_UP = 2
 
 
-@dataclass
-class Standing:
-    """What the search has found under one covariance model."""
+@dataclass(frozen=True)
+class SearchRows:
+    """The rows to search, with all that models of the same variables can share."""
 
-    finishers: list[tuple[Grade, Runs]] = field(default_factory=list)
-    """Best first."""
-    starts: int = 0
-    moves: int = 0
-    discards: Counter[str] = field(default_factory=Counter)
-    highest_spurious: tuple[float, str] = (-np.inf, "")
-    earlier_hits: int = 0
-    """How many more runs had reached the best optimum on fewer rows."""
+    rows: Rows
+    pooled: Array
+    """(1, width) the fit of one class."""
+    evidence: Evidence
+    degeneracy: Degeneracy
 
-    @property
-    def loglik(self) -> float:
-        """Of the best finisher."""
-        return float(self.finishers[0][1].loglik[0]) if self.finishers else -np.inf
+    @staticmethod
+    def of(model: Model, rows: Rows) -> "SearchRows":
+        """For any k and covariance model."""
+        pooled = _pooled_parameters(model, rows)
+        return SearchRows(
+            rows, pooled, Evidence.about(model, rows, pooled), Degeneracy(model, rows)
+        )
 
-    @property
-    def sound(self) -> bool:
-        """Whether a sound optimum has been found."""
-        return bool(self.finishers) and self.finishers[0][0] == Grade.SOUND
+    def narrowed(self, model: Model, number: int = 0) -> "SearchRows":
+        """As few of the rows as will do for a search; each `number` gets others."""
+        if len(self.rows) <= 1.5 * (size := search_size(model)):
+            return self
+        rows = some_rows(self.rows, size, model.specification.seed * 64 + number)
+        return replace(self, rows=rows, degeneracy=Degeneracy(model, rows))
 
-    @property
-    def reached_best(self) -> int:
-        """How many runs ended at the best optimum."""
-        gaps = [abs(run.loglik[0] - self.loglik) for _, run in self.finishers]
-        return self.earlier_hits + sum(bool(gap < _SAME_OPTIMUM) for gap in gaps)
+    def loosened(self, model: Model, runs: Runs) -> Runs:
+        """New runs from maxima of fewer rows."""
+        return Runs.at(model.loosen(runs.theta, self.pooled), runs.hits)
 
-    def absorb(self, other: "Standing") -> None:
-        """Add what another search of the same rows found."""
-        self.starts += other.starts
-        self.moves += other.moves
-        self.discards += other.discards
-        self.highest_spurious = max(self.highest_spurious, other.highest_spurious)
-        self.finishers += other.finishers
-        self.sort()
+    def e_step(self, model: Model) -> EStep:
+        """On these rows."""
+        return EStep(model, Sample.of(self.rows))
 
-    def succeed(self, later: "Standing") -> None:
-        """Take the finishers of a search on more rows, whose likelihoods are on another scale."""
-        self.earlier_hits = self.reached_best - 1 if later.finishers else 0
-        self.starts += later.moves
-        self.moves += later.moves
-        self.discards += later.discards
-        self.finishers, self.highest_spurious = later.finishers, later.highest_spurious
+    def race(self, model: Model, found: Found, sample: Sample | None = None) -> Race:
+        """A race on these rows, or on the `sample` that they were drawn from."""
+        e_step = EStep(model, sample) if sample else self.e_step(model)
+        return Race(e_step, self.evidence, self.degeneracy, found)
 
-    def sort(self) -> None:
-        """Put the best finisher first."""
-        self.finishers.sort(key=lambda item: (item[0], -item[1].loglik[0]))
+    def affordable(self, model: Model, wanted: int, least: int, sharers: int = 1) -> int:
+        """`wanted` runs, or fewer if they are costly or several covariance models need them."""
+        affordable = _PASS_BUDGET / pass_operations(model, len(self.rows))
+        return max(least, round(min(wanted, affordable) / sharers))
 
-    def finalists(self) -> list[Runs]:
-        """The best, and any other optimum close enough to pass it on the way to convergence."""
-        return [run for run in self.distinct(3) if run.loglik[0] > self.loglik - _CLOSE]
+    def has_choices(self, model: Model) -> bool:
+        """Whether there is more than one way to assign the rows."""
+        return model.k > 1 and (self.rows.known is None or bool((self.rows.known < 0).any()))
 
-    def distinct(self, count: int) -> list[Runs]:
-        """The best few different optima of the best grade."""
-        chosen: list[Runs] = []
-        for grade, run in self.finishers:
-            new = not chosen or run.loglik[0] < chosen[-1].loglik[0] - _SAME_OPTIMUM
-            if new and grade == self.finishers[0][0] and len(chosen) < count:
-                chosen.append(run)
-        return chosen
+
+def search_size(model: Model) -> int:
+    """How many rows to search: enough for every class to have many for each of its regressors."""
+    widest = max(
+        model.normal.size if model.normal else 0, model.regression.width if model.regression else 0
+    )
+    return max(_LEAST_SEARCH_ROWS, model.k * max(300, 20 * widest))
+
+
+def _pooled_parameters(model: Model, rows: Rows) -> Array:
+    """With a diagonal covariance, so that they exist."""
+    single = model.changed(k=1, vcov="VVI", iterate=100, hard=False)
+    e_step, theta = EStep(single, Sample.of(rows)), single.start()[None]
+    runs = fit_memberships(e_step, theta, lambda chunk, _: np.ones((1, 1, len(chunk))), 1)
+    runs = run_em(e_step, runs, 1e-2) if single.iterative else runs
+    return single.start() if runs.failed[0] else np.asarray(runs.theta[0])
+
+
+def nothing_found(model: Model, vcovs: Sequence[int]) -> Found:
+    """Before a search under these covariance models."""
+    return {vcov: Maxima.none(model) for vcov in vcovs}
 
 
 class Search:
-    """Runs under several covariance models share each batch, and race within their own model."""
+    """Its random numbers depend only on the seed, k and `stream`. It adds to `found`."""
 
-    def __init__(
-        self,
-        model: Model,
-        rows: Rows,
-        pooled: Array,
-        standings: dict[int, Standing],
-        rng: np.random.Generator,
-    ) -> None:
-        self.model, self.rows, self.pooled = model, rows, pooled
-        self.e_step = EStep(model, Sample.of(rows))
-        self.partitioner = Partitioner(model, rows, pooled, rng)
-        self.standings = standings
-        self.tolerance = max(ROUGH_TOLERANCE, model.specification.convcrit)
+    def __init__(self, space: SearchRows, model: Model, found: Found, *stream: int) -> None:
+        self.space, self.model, self.found = space, model, found
+        self.race = space.race(model, found)
+        rng = np.random.default_rng([model.specification.seed, model.k, *stream])
+        self.partitioner = Partitioner(model, space.rows, space.pooled, rng)
 
-    def begin(self, memberships: Memberships, vcovs: Array) -> Runs:
+    def from_memberships(self, memberships: Memberships, vcovs: Array) -> Runs:
         """A run from each set of memberships."""
-        theta = self.model.from_pooled(self.pooled, vcovs)
-        return fit_memberships(self.e_step, theta, memberships, _START_PASSES)
+        theta = self.model.from_pooled(self.space.pooled, vcovs)
+        return fit_memberships(self.race.e_step, theta, memberships, _START_PASSES)
 
     def from_partitions(self, labels: Array, vcovs: Array) -> Runs:
         """A run from each partition."""
-        if self.rows.known is not None:
-            labels = np.array(
-                [named_by_labels(one, self.rows.known, self.model.k) for one in labels]
-            )
-        return self.begin(Partitions(labels, self.model.k), vcovs)
+        if (known := self.space.rows.known) is not None:
+            labels = np.array([named_by_labels(one, known, self.model.k) for one in labels])
+        return self.from_memberships(Partitions(labels, self.model.k), vcovs)
 
     def starts(self, kind: str, count: int) -> Runs:
         """`count` starts of this kind under each covariance model."""
-        k, models = self.model.k, np.array(list(self.standings))
+        k, size, models = self.model.k, len(self.space.rows), np.array(list(self.found))
         vcovs, draw = models.repeat(count), self.partitioner
         if kind == "randompr":
-            return self.fit_memberships(
-                random_shares(k, len(self.rows), int(draw.rng.integers(2**32))), vcovs
-            )
+            shares = random_shares(k, size, int(draw.rng.integers(2**32)))
+            return self.from_memberships(shares, vcovs)
         partition = {"auto": draw.varied, "kmeans": draw.kmeans, "randomid": draw.random}[kind]
-        batch = max(1, 2**22 // (k * len(self.rows)))
+        batch = max(1, 2**22 // (k * size))
         wanted = [min(batch, count - done) for _ in models for done in range(0, count, batch)]
         runs = self.from_partitions(np.vstack([partition(k, some) for some in wanted]), vcovs)
-        if self.rows.known is not None:
-            runs = Runs.join([runs, self.begin(given_memberships(self.model), models)])
+        if self.space.rows.known is not None:
+            runs = Runs.join([runs, self.from_memberships(given_memberships(self.model), models)])
         return runs
 
-    def moves(self, model: Model, parents: list[tuple[int, Array]], count: int) -> Runs:
+    def moves(self, model: Model, parents: Sequence[tuple[int, Array]], count: int) -> Runs:
         """`count` runs near each (covariance model, parameters), which may have k ± 1 classes."""
-        labels = [
-            self.partitioner.moved(*model.posteriors(theta, self.rows), self.model.k, count)
-            for _, theta in parents
-        ]
+        fits = model.posteriors(np.array([theta for _, theta in parents]), self.space.rows)
+        movers = (Mover(self.partitioner, *fit) for fit in zip(*fits, strict=True))
+        labels = [mover.partitions(self.model.k, count) for mover in movers]
         for vcov, _ in parents:
-            self.standings[vcov].moves += count
+            self.found[vcov].moves += count
         return self.from_partitions(np.vstack(labels), np.repeat([v for v, _ in parents], count))
 
     def improve(self, count: int, patience: int, rounds: int) -> None:
-        """Merge and split from the best until `patience` rounds in a row gain nothing."""
-        idle = dict.fromkeys(self.standings, 0)
+        """Rounds of about `count` moves, until `patience` in a row find no better maximum.
+
+        The best maximum and two others share each round: a runner-up may lie in another basin.
+        """
+        [(vcov, maxima)], tried, idle = self.found.items(), Maxima.none(self.model), 0
+        self.race.converge(best_alone)
         for _ in range(rounds):
-            active = {v: s for v, s in self.standings.items() if s.finishers and idle[v] < patience}
-            if not active:
+            if not maxima or idle >= patience:
                 return
-            before = {vcov: standing.loglik for vcov, standing in active.items()}
-            # After a fruitless round the runner-up, which may lie in another basin, gets a turn.
-            parents = [(v, s.distinct(1 + idle[v] % 2)[-1].theta[0]) for v, s in active.items()]
-            self.race(self.moves(self.model, parents, count))
-            self._mend_levels(list(active.values()))
-            for vcov, standing in active.items():
-                idle[vcov] = 0 if standing.loglik > before[vcov] + _SAME_OPTIMUM else idle[vcov] + 1
-                # Where much of everything tried ends at the best, the likelihood has few optima.
-                if idle[vcov] and standing.reached_best > _EASY_SHARE * standing.starts:
-                    idle[vcov] = patience
+            before, others = maxima.evidence, 1 + np.flatnonzero(~tried.includes(maxima.runs[1:]))
+            parents = maxima.runs[np.r_[0, others[: min(_RUNNERS_UP, count // 4)]]]
+            tried.add(parents)
+            each = -(-count // len(parents))
+            self.race.run(self.moves(self.model, [(vcov, one) for one in parents.theta], each))
+            self._mend_levels(maxima)
+            self.race.converge(best_alone)
+            if maxima.evidence > before + SAME_MAXIMUM:
+                idle = 0
+            else:
+                idle = patience if is_easy(maxima) else idle + 1
 
-    def _mend_levels(self, standings: list[Standing]) -> None:
+    def _mend_levels(self, maxima: Maxima) -> None:
         """Retry the effects of a factor's levels, which no split or merge of classes reaches."""
-        for standing in standings:
-            best = standing.finishers[0][1].theta[0]
-            if (mended := mend_levels(self.e_step, self.rows, best)) is not None:
-                standing.moves += 1
-                self.race(Runs.at(mended[None]), heats=False)
+        mended = mend_levels(self.race.e_step, self.space.rows, maxima.runs.theta[0])
+        if mended is not None:
+            maxima.moves += 1
+            self.race.run(Runs.at(mended[None]), stages=False)
 
-    def race(self, runs: Runs, heats: bool = True) -> None:
-        """Iterate the runs, dropping the laggards after each heat, and record those that finish."""
-        for vcov in self.model.vcovs(runs.theta):
-            self.standings[vcov].starts += 1
-        reserves: list[Runs] = []
-        for passes, share in _HEATS if heats else ():
-            runs = self._retire(run_em(self.e_step, runs, self.tolerance, passes), final=False)
-            leading = self._leading(runs, share)
-            reserves.append(runs[~leading])
-            runs = runs[leading]
-        self._retire(run_em(self.e_step, runs, self.tolerance), final=True)
-        # Runs that head for a collapse lead the race; if they were all, the others get their turn.
-        for runs in reversed(reserves):
-            wanting = [vcov for vcov, standing in self.standings.items() if not standing.sound]
-            runs = runs[np.isin(self.model.vcovs(runs.theta), wanting)]
-            self._retire(run_em(self.e_step, runs, self.tolerance), final=True)
 
-    def _leading(self, runs: Runs, share: float) -> Array:
-        vcovs, leading = self.model.vcovs(runs.theta), np.zeros(len(runs), bool)
-        pace = np.array([trace[-1] - trace[max(-4, -len(trace))] for trace in runs.traces])
-        for vcov in np.unique(vcovs):
-            own = np.flatnonzero(vcovs == vcov)
-            # A run that is still rising fast is credited with some of its gain to come.
-            own = own[np.argsort(-(runs.loglik + pace)[own], kind="stable")]
-            # Runs on their way to one optimum share a place, so that the heat stays varied.
-            shares = np.sort(runs.sizes[own]) / runs.sizes[own].sum(axis=1, keepdims=True)
-            alike = np.abs(shares[:, None] - shares).max(axis=-1) < _SAME_SHARES
-            alike &= np.abs(runs.loglik[own, None] - runs.loglik[own]) < _SAME_ROUTE
-            first = own[~np.tril(alike, -1).any(axis=1)]
-            leading[first[: int(np.ceil(share * len(own)))]] = True
-        return leading
+def best_alone(maxima: Maxima) -> Array:
+    """For `Race.converge`."""
+    return maxima.leading(0.0, 1)
 
-    def _retire(self, runs: Runs, final: bool) -> Runs:
-        """Record the runs that are over, and return the rest."""
-        vcovs = self.model.vcovs(runs.theta)
-        for index in np.flatnonzero(runs.failed).tolist():
-            standing = self.standings[vcovs[index]]
-            # Explaining costs a pass, and matters only while nothing sound has been found.
-            explained = not standing.finishers and standing.discards.total() < 3
-            reason = explain_failure(self.model, self.rows, runs[[index]]) if explained else ""
-            standing.discards[reason] += 1
-        runs, vcovs = runs[~runs.failed], vcovs[~runs.failed]
-        over = runs.converged | final | (runs.iterations >= self.model.specification.iterate)
-        for index, (grade, reason) in enumerate(judge(self.model, self.rows, runs)):
-            standing = self.standings[vcovs[index]]
-            if grade == Grade.SPURIOUS or (grade == Grade.DOUBTFUL and over[index]):
-                found = (float(runs.loglik[index]), reason)
-                standing.highest_spurious = max(standing.highest_spurious, found)
-            if grade == Grade.SPURIOUS:
-                standing.discards[reason] += 1
-                over[index] = True
-            elif over[index]:
-                standing.finishers.append((grade, runs[[index]]))
-        for standing in self.standings.values():
-            standing.sort()
-        return runs[~over]
+
+def is_easy(maxima: Maxima) -> bool:
+    """Where much of everything tried ends at the best maximum, there are few others."""
+    return bool(maxima) and bool(maxima.runs.hits[0] > _EASY_SHARE * maxima.starts)

@@ -13,6 +13,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from cwmglm_cli.core.arrays import Array
+from cwmglm_cli.core.parts.occam import Occam, UnitInformation
 from cwmglm_cli.core.rows import Rows
 
 Range = Literal["real", "positive", "unit"]
@@ -71,6 +72,14 @@ class Part(ABC):
         """Parameters that raise the expected complete-data log-likelihood."""
 
     @abstractmethod
+    def occam(self, theta: Array, statistics: Array, unit: UnitInformation | None) -> Occam:
+        """This part's share of each run's evidence. `unit` is what `unit_information` gave."""
+
+    def unit_information(self, pooled: Array, total: Total) -> UnitInformation | None:
+        """The prior of any coefficients, from the (1, width) fit of one class to all the rows."""
+        return None
+
+    @abstractmethod
     def free_count(self, k: int) -> int:
         """This part's share of the degrees of freedom."""
 
@@ -109,6 +118,10 @@ class Part(ABC):
         """
         return np.zeros((theta.size, 0))
 
+    def pushes(self, theta: Array, statistics: Array, total: Total) -> Array:
+        """(count, k, width) long moves of coefficients, along which the likelihood may be flat."""
+        return np.zeros((0, *theta.shape))
+
     def arrange(self, theta: Array) -> Array:
         """The form in which equivalent parameters are reported, once the classes have an order."""
         return theta
@@ -121,16 +134,9 @@ class Part(ABC):
         """Parameters drawn back from any boundary, which EM could not leave when rows are added."""
         return theta
 
-    def thinness(self, theta: Array, shares: Array) -> tuple[Array, Array | int]:
-        """Each class's least variance over the average one, and how many rows always fit exactly.
-
-        The ratio is 1 where the part has no spread that could shrink to nothing.
-        """
-        return np.ones(shares.shape), 0
-
-    def narrowness(self, theta: Array) -> Array:
-        """Each class's least variance of a variable, over that variable's squared scale."""
-        return np.ones(theta.shape[:-1])
+    def variances(self, theta: Array) -> Array:
+        """(..., k, modelled) each class's variance of each variable; 0 where it depends on x."""
+        return np.zeros((*theta.shape[:-1], len(self.modelled)))
 
     def coordinates(self, theta: Array, rows: Rows) -> Array:
         """(count, rows) numbers along which classes may differ, given (1, width) pooled `theta`."""
@@ -154,7 +160,7 @@ class Part(ABC):
         return {}
 
     def precise(self) -> "Part":
-        """A slower twin with the same parameters that copes with extremely tight classes."""
+        """A slower part with the same parameters that copes with extremely tight classes."""
         return self
 
 

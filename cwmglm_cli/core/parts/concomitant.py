@@ -7,7 +7,8 @@ import numpy as np
 from cwmglm_cli.core.arrays import Array, normalise_logs, unpack, upper_triangle
 from cwmglm_cli.core.parts.base import CurvedPart, Effort, Parameter, TangentSpace, Total
 from cwmglm_cli.core.parts.design import Design, DesignMatrix
-from cwmglm_cli.core.parts.newton import bounded_step, flat_directions
+from cwmglm_cli.core.parts.newton import FAR, bounded_step, flat_directions, weak_directions
+from cwmglm_cli.core.parts.occam import Occam, UnitInformation, laplace, mean_products
 from cwmglm_cli.core.rows import Rows
 
 
@@ -66,6 +67,25 @@ class Concomitant(CurvedPart):
             moved[:, 1:] += (effort.fraction[:, None] * step).reshape(runs, k - 1, width)
         return moved
 
+    def unit_information(self, pooled: Array, total: Total) -> UnitInformation:
+        return UnitInformation(np.zeros(self.width), mean_products(self._gram(total)))
+
+    def occam(self, theta: Array, statistics: Array, unit: UnitInformation | None) -> Occam:
+        """The coefficients' prior is 1/k of a row at equal shares, and favours no base class."""
+        assert unit is not None
+        runs, k, width = theta.shape
+        precision = np.kron(np.eye(k - 1) - 1 / k, unit.precision) / k**2
+        free = theta[:, 1:].reshape(runs, 1, -1)
+        prior_gradient = -free @ precision
+        gradient = statistics[:, 1:, :width].reshape(free.shape) + prior_gradient
+        curvature = self._information(statistics)[:, None, width:, width:] + precision
+        occam = laplace(np.vecdot(free, prior_gradient) / 2, gradient, curvature, slice(None))
+        step = np.pad(np.reshape(occam.step, (runs, k - 1, width)), ((0, 0), (1, 0), (0, 0)))
+        return occam._replace(parameters=width - 1, step=step)
+
+    def _gram(self, total: Total) -> Array:
+        return unpack(total(lambda rows, z: self.design.matrix(rows).gram(z.sum(axis=0))))
+
     def arrange(self, theta: Array) -> Array:
         relative: Array = theta - theta[..., :1, :]
         return relative
@@ -102,12 +122,25 @@ class Concomitant(CurvedPart):
     def tangent_space(self, theta: Array, statistics: Array) -> TangentSpace:
         return TangentSpace(np.arange(self.width, theta.size))
 
+    def pushes(self, theta: Array, statistics: Array, total: Total) -> Array:
+        def fourth_powers(directions: Array) -> Array:
+            return total(
+                lambda rows, z: self.design.matrix(rows).fourth_powers(directions, rows.row_weights)
+            )
+
+        k, width = theta.shape
+        if k == 1:
+            return super().pushes(theta, statistics, total)
+        information, gram = self._information(statistics)[width:, width:], self._gram(total)
+        weak = weak_directions(information, np.kron(np.eye(k - 1), gram), fourth_powers)
+        pushes = FAR * np.pad(weak, ((0, 0), (width, 0))).reshape(-1, k, width)
+        return np.concatenate([pushes, -pushes])
+
     def undetermined(self, theta: Array, statistics: Array, total: Total, slack: float) -> Array:
         k, width = theta.shape
         if k == 1:
             return np.zeros((width, 0))
-        gram = unpack(total(lambda rows, z: self.design.matrix(rows).gram(z.sum(axis=0))))
-        information = self._information(statistics)[width:, width:]
+        gram, information = self._gram(total), self._information(statistics)[width:, width:]
         flat = flat_directions(information, np.kron(np.eye(k - 1), gram), 1e-9 * slack)
         return np.vstack([np.zeros((width, flat.shape[1])), flat])
 

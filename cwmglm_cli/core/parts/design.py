@@ -27,7 +27,7 @@ class DesignMatrix:
     """A chunk's (width, rows) design. Weights and coefficients may have any leading axes."""
 
     def __init__(self, dense: Array) -> None:
-        self._dense = dense
+        self._dense, self.width = dense, len(dense)
 
     @property
     def dense(self) -> Array:
@@ -42,6 +42,11 @@ class DesignMatrix:
     def times(self, coefficients: Array) -> Array:
         """Linear predictors."""
         return times(coefficients, self._dense)
+
+    def fourth_powers(self, directions: Array, weights: Array) -> Array:
+        """For (count, equations · width) directions, the weighted sum of each predictor's u^4."""
+        squares = self.times(directions.reshape(len(directions), -1, self.width)) ** 2
+        return np.asarray((squares * squares).sum(axis=1) @ weights)
 
     def cross(self, weights: Array) -> Array:
         """Weighted sums of the regressors."""
@@ -78,7 +83,7 @@ class _SparseMatrix(DesignMatrix):
     """Mostly indicators: each term has at most one entry in a row."""
 
     def __init__(self, columns: Array, values: Array, width: int) -> None:
-        self._columns, self._values, self._width = columns, values, width
+        self._columns, self._values, self.width = columns, values, width
         self._matrix = self._compressed(columns, values, width)
 
     @staticmethod
@@ -98,9 +103,9 @@ class _SparseMatrix(DesignMatrix):
     def _products(self) -> Any:
         first, second = upper_triangle(len(self._columns))
         return self._compressed(
-            packed_positions(self._width)[self._columns[first], self._columns[second]],
+            packed_positions(self.width)[self._columns[first], self._columns[second]],
             self._values[first] * self._values[second],
-            self._width * (self._width + 1) // 2,
+            self.width * (self.width + 1) // 2,
         ).T
 
     @property

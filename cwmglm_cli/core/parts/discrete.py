@@ -7,13 +7,14 @@ import numpy as np
 from cwmglm_cli.core.arrays import TINY, Array, choose_rows, log_choose, log_factorial
 from cwmglm_cli.core.codebook import Variable
 from cwmglm_cli.core.parts.base import Effort, LinearPart, Parameter, TangentSpace, Total
+from cwmglm_cli.core.parts.occam import Occam, UnitInformation, log_factorial_excess
 from cwmglm_cli.core.rows import Rows
 
 # A class that expects fewer events than this has its rate or probability on the boundary.
 _NO_EVENTS = 1e-6
 
 
-class _Counted(LinearPart):
+class Counted(LinearPart):
     """Parameters are the rates or probabilities as reported, each estimated by a count."""
 
     def __init__(self, variables: Sequence[Variable]) -> None:
@@ -63,7 +64,7 @@ def _ratio(counts: Array, totals: Array) -> Array:
     return np.where(counts < -1e-12, np.nan, np.maximum(counts, 0) / (totals + TINY))
 
 
-class PoissonCovariates(_Counted):
+class PoissonCovariates(Counted):
     """theta is the means. The features are the counts, then indicators that they are observed."""
 
     name = "poisson"
@@ -88,6 +89,13 @@ class PoissonCovariates(_Counted):
     def m_step(self, theta: Array, statistics: Array, effort: Effort) -> Array:
         return _ratio(statistics[..., : self.width], statistics[..., self.width :])
 
+    def occam(self, theta: Array, statistics: Array, unit: UnitInformation | None) -> Occam:
+        """With c events in t rows, and an exponential prior of mean m: c! / m (t + 1/m)^(c + 1)."""
+        events, rows = statistics[..., : self.width], statistics[..., self.width :]
+        expected = rows * (events.sum(axis=1) / rows.sum(axis=1))[:, None] + 1e-100
+        logs = log_factorial_excess(events) - events * np.log1p(1 / expected) - np.log1p(expected)
+        return Occam(logs.sum(axis=(1, 2)), self.free_count(1))
+
     def parameters(self) -> list[Parameter]:
         return [Parameter("poisson", v.name, v.label, "positive") for v in self.variables]
 
@@ -109,7 +117,7 @@ class PoissonCovariates(_Counted):
         return dict(zip(self.modelled, rng.poisson(theta[classes].T), strict=True))
 
 
-class _Categories(_Counted):
+class _Categories(Counted):
     """theta is the probabilities of every category of every variable; the features count them."""
 
     def __init__(self, variables: Sequence[Variable], sizes: Sequence[int]) -> None:
@@ -129,6 +137,13 @@ class _Categories(_Counted):
     def m_step(self, theta: Array, statistics: Array, effort: Effort) -> Array:
         totals = np.add.reduceat(statistics, self._firsts, axis=-1)
         return _ratio(statistics, totals[..., self._owners])
+
+    def occam(self, theta: Array, statistics: Array, unit: UnitInformation | None) -> Occam:
+        """With a uniform prior on L probabilities: prod_l n_l! / (n + L - 1)!."""
+        totals = np.add.reduceat(statistics, self._firsts, axis=-1)
+        wholes = log_factorial_excess(totals, np.bincount(self._owners) - 1.0)
+        logs = log_factorial_excess(statistics).sum(axis=-1) - wholes.sum(axis=-1)
+        return Occam(logs.sum(axis=1), self.free_count(1))
 
     def free_count(self, k: int) -> int:
         return k * (self.width - len(self.variables))

@@ -1,8 +1,17 @@
 """Newton steps for coefficients on a design, and the directions that the data leave open."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from cwmglm_cli.core.arrays import Array, ascent_step, diagonal
+
+FAR = 25.0
+"""A move of a logit or a log mean that is as good as infinite."""
+# A row's information, on average: below the first it is worth a look, and below the second flat.
+_WEAK, _FLAT = 0.05, 1e-12
+_FEW_ROWS = 4
+_MOST_WEAK = 8
 
 
 def bounded_step(
@@ -23,6 +32,26 @@ def bounded_step(
         mean_square = np.abs(moved.mT @ damped[..., :count, :count] @ moved)[..., 0] / intercepts
         step *= np.fmin(1.0, reach / np.sqrt(mean_square))
     return step
+
+
+def weak_directions(
+    information: Array, gram: Array, fourth_powers: Callable[[Array], Array]
+) -> Array:
+    """(count, width) moves that `information` resists only as a few rows would, least first.
+
+    A move shifts the predictors u of the rows that it concerns by about 1. `fourth_powers` gives
+    sum u^4 for (count, width) directions, and `gram` gives sum u².
+    """
+    directions = flat_directions(information, gram, _WEAK).T
+    resistance = np.vecdot(directions @ information, directions)
+    directions, resistance = directions[resistance > _FLAT], resistance[resistance > _FLAT]
+    if not len(directions):
+        return np.asarray(directions)
+    # With sum u² = 1, a direction that shifts m rows alike has sum u^4 = 1/m.
+    concerned = 1 / fourth_powers(directions)
+    order = np.argsort(resistance * concerned)[:_MOST_WEAK]
+    order = order[(resistance * concerned)[order] < _FEW_ROWS]
+    return np.asarray(directions[order] * np.sqrt(concerned[order, None]))
 
 
 def flat_directions(information: Array, reference: Array, least: float) -> Array:

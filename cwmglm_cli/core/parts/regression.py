@@ -12,7 +12,9 @@ from cwmglm_cli.core.parts.base import CurvedPart, Effort, Parameter, Total
 from cwmglm_cli.core.parts.design import Design, DesignMatrix
 from cwmglm_cli.core.parts.family import Outcome
 from cwmglm_cli.core.parts.links import LINKS, relink
-from cwmglm_cli.core.parts.newton import flat_directions
+from cwmglm_cli.core.parts.newton import FAR, flat_directions, weak_directions
+from cwmglm_cli.core.parts.occam import Occam, UnitInformation, mean_products
+from cwmglm_cli.core.parts.regression_occam import regression_occam
 from cwmglm_cli.core.parts.regression_step import RegressionStep
 from cwmglm_cli.core.parts.response import Response
 from cwmglm_cli.core.rows import Rows
@@ -48,6 +50,8 @@ class Regression(CurvedPart):
         self.class_cost = 3 + 2 * (self.equations + len(self.family.extras))
         self.relinked = self.link.name != self.family.scale
         """Whether the link is not the family's own, so that a step can leave the mean's range."""
+        self.separable = self.link.reach < np.inf and not self.continuous
+        """Whether a coefficient at infinity can predict outcomes with certainty."""
         self._step = RegressionStep(response, design.width)
         self.iterative = not self._step.exact
         self._argument_count = self.equations + len(self.family.extras)
@@ -164,6 +168,30 @@ class Regression(CurvedPart):
     def m_step(self, theta: Array, statistics: Array, effort: Effort) -> Array:
         return self._step(theta, statistics[..., 0], *self.derivatives(statistics), effort.fraction)
 
+    def unit_information(self, pooled: Array, total: Total) -> UnitInformation:
+        """An average row's information at the pooled fit, less what overdispersion takes away."""
+
+        def sums(rows: Rows, z: Array) -> Array:
+            cases, _ = self.digest(rows)
+            statistics = self.evaluate(pooled, cases)[1](z)
+            z = z if cases.observed is None else z * cases.observed
+            score = next(islice(self._terms(pooled, cases), 1, None))
+            squares = np.vecdot(z, score * score)
+            return np.concatenate([statistics[0], squares, cases.matrix.gram(z)[0]])
+
+        statistics, squares, gram = np.split(total(sums), self._statistic_count + np.arange(2))
+        intercepts = np.arange(0, self.slopes, self.design.width)
+        weights = self.derivatives(statistics)[1][np.ix_(intercepts, intercepts)]
+        weights /= statistics[0] * np.fmax(1.0, squares / weights[0, 0])
+        precision = np.kron(weights, mean_products(unpack(gram)))
+        return UnitInformation(pooled[0], precision)
+
+    def occam(self, theta: Array, statistics: Array, unit: UnitInformation | None) -> Occam:
+        assert unit is not None
+        return regression_occam(
+            self.response, unit, theta, statistics[..., 0], *self.derivatives(statistics)
+        )
+
     def free_count(self, k: int) -> int:
         return k * self.width
 
@@ -227,21 +255,44 @@ class Regression(CurvedPart):
         information[:, : self.slopes, : self.slopes] = expected
         return block_diagonal(information)
 
-    def undetermined(self, theta: Array, statistics: Array, total: Total, slack: float) -> Array:
-        def class_grams(rows: Rows, z: Array) -> Array:
+    def _class_grams(self, total: Total) -> Array:
+        def sums(rows: Rows, z: Array) -> Array:
             cases, _ = self.digest(rows)
             return cases.matrix.gram(z if cases.observed is None else z * cases.observed)
 
-        grams = unpack(total(class_grams))
+        return unpack(total(sums))
+
+    def pushes(self, theta: Array, statistics: Array, total: Total) -> Array:
+        def fourth_powers(directions: Array) -> Array:
+            def sums(rows: Rows, z: Array) -> Array:
+                cases, _ = self.digest(rows)
+                weights = rows.row_weights * (1.0 if cases.observed is None else cases.observed)
+                return cases.matrix.fourth_powers(directions, weights)
+
+            return total(sums)
+
+        if len(theta) == 1:  # A single class has no other to take the rows that contradict it.
+            return super().pushes(theta, statistics, total)
+        grams = [np.kron(np.eye(self.equations), gram) for gram in self._class_grams(total)]
+        informations = self.derivatives(statistics)[1][:, : self.slopes, : self.slopes]
+        far = FAR * (self.response.variable.scale if self.link.name == "identity" else 1.0)
+        pushes = []
+        for j, own in enumerate(informations if self.separable else grams):
+            for direction in weak_directions(own, np.sum(grams, axis=0), fourth_powers):
+                pushes.append(np.zeros(theta.shape))
+                pushes[-1][j, : self.slopes] = far * direction
+        return np.array([*pushes, *(-push for push in pushes)])
+
+    def undetermined(self, theta: Array, statistics: Array, total: Total, slack: float) -> Array:
+        grams = self._class_grams(total)
         average = grams.sum(axis=0) / statistics[:, 0].sum()
         informations = self.derivatives(statistics)[1]
-        separable = self.link.reach < np.inf and not self.continuous
         each = np.eye(self.equations)
         found = []
         for index, (gram, information) in enumerate(zip(grams, informations, strict=True)):
             # No rows in a direction; or rows whose outcomes it predicts with certainty.
             flat = [np.kron(each, flat_directions(gram, average, 1e-9 * slack))]
-            if separable:
+            if self.separable:
                 reference = np.kron(each, gram + 1e-9 * average)
                 coefficients = information[: self.slopes, : self.slopes]
                 flat.append(flat_directions(coefficients, reference, 1e-9 * slack))
@@ -260,12 +311,6 @@ class Regression(CurvedPart):
         reach[: self.slopes][np.tile(self.design.indicators, self.equations)] = self.link.reach
         loosened: Array = theta.clip(pooled - reach, pooled + reach)
         return loosened
-
-    def thinness(self, theta: Array, shares: Array) -> tuple[Array, Array | int]:
-        if not self.continuous:
-            return np.ones(shares.shape), self.design.width
-        dispersions = np.exp(theta[..., self.slopes])
-        return dispersions / np.vecdot(dispersions, shares)[..., None], self.design.width
 
     def coordinates(self, theta: Array, rows: Rows) -> Array:
         cases, _ = self.digest(rows)
@@ -291,9 +336,14 @@ class Regression(CurvedPart):
     def draw(
         self, theta: Array, classes: Array, rows: Rows, rng: np.random.Generator
     ) -> dict[str, Array]:
+        return {self.modelled[0]: self.replicates(theta, classes, rows, rng, 1)[0]}
+
+    def replicates(
+        self, theta: Array, classes: Array, rows: Rows, rng: np.random.Generator, count: int
+    ) -> Array:
+        """(count, rows) draws of the response, given each row's class."""
         eta, extras = self.predictors(theta, rows)
-        own = [predictor[classes, np.arange(len(rows))] for predictor in eta]
-        drawn = self.family.draw(
-            rng, own, extras[:, classes, 0], rows.amounts(self.response.trials)
-        )
-        return {self.modelled[0]: self.response.values(drawn)}
+        which = np.tile(np.arange(len(rows)), count)
+        own, trials = classes[which], rows.amounts(self.response.trials)[which]
+        drawn = self.family.draw(rng, [one[own, which] for one in eta], extras[:, own, 0], trials)
+        return self.response.values(drawn).reshape(count, -1)

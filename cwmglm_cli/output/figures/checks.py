@@ -6,7 +6,6 @@ import numpy as np
 
 from cwmglm_cli.core.analysis.prediction import predict_rows
 from cwmglm_cli.core.arrays import Array, choose_rows
-from cwmglm_cli.core.intervals import chi2_tail
 from cwmglm_cli.core.parts.links import LINKS
 from cwmglm_cli.output.figures.scene import Scene
 
@@ -35,24 +34,6 @@ def quantile_residuals(scene: Scene) -> Residuals:
         below -= rng.random(len(y)) * (below - scene.response_cdf(y - 1)[own])
     values = normal_quantile(below.clip(_SMALLEST_TAIL, 1 - _SMALLEST_TAIL))
     return Residuals(classes, scene.glm.means(scene.coefficients, scene.rows)[own], values)
-
-
-def leftover_pattern(residuals: Residuals, along: Array, weights: Array) -> tuple[float, float]:
-    """How the residuals' mean varies over slices of each class along a variable.
-
-    Returns the share of their variance that this explains, and its chi-square p-value.
-    """
-    count = int(np.clip(len(along) // (50 * (residuals.classes.max() + 1)), 3, 8))
-    cells = residuals.classes * count
-    for j in np.unique(residuals.classes):
-        own = residuals.classes == j
-        cells[own] += np.quantile(along[own], np.arange(1, count) / count).searchsorted(along[own])
-    cells = np.unique(cells, return_inverse=True)[1]
-    sums = np.bincount(cells, weights * residuals.values)
-    variance = np.average(residuals.values**2, weights=weights)
-    statistic = (sums**2 / np.bincount(cells, weights**2)).sum() / variance
-    share = (sums**2 / np.bincount(cells, weights)).sum() / (variance * weights.sum())
-    return float(share), chi2_tail(statistic, len(sums))
 
 
 def expected_counts(scene: Scene, uppers: Array) -> Array:

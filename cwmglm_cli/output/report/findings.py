@@ -4,15 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from cwmglm_cli.core.analysis.misfit import MISFIT, response_checks
 from cwmglm_cli.core.results import Fit, RowCounts
-from cwmglm_cli.output.figures.checks import (
-    Residuals,
-    expected_counts,
-    leftover_pattern,
-    normal_quantile,
-    quantile_residuals,
-)
-from cwmglm_cli.output.figures.kinds import horizontal_choices
 from cwmglm_cli.output.figures.scene import Scene, percent
 from cwmglm_cli.output.report.page import Finding
 from cwmglm_cli.output.tables import counted
@@ -24,15 +17,15 @@ _MANY_DROPPED = 0.05
 _MANY_FAILED = 0.1
 _FEW_REPLICATES = 200
 _SIGNIFICANCE = 0.05
-_TAIL_SHARE = 0.01
-_PATTERN_SHARE, _PATTERN_SIGNIFICANCE, _MOST_SEARCHED = 0.01, 0.001, 30
 _MOST_NAMED = 8
 
 
 def findings(scene: Scene) -> Iterator[Finding]:
     """What a careful analyst would check before reading the estimates."""
     fit = scene.fit
-    yield from (Finding("From the fit", warning, caution=True) for warning in fit.warnings)
+    # The response is checked again below, on the rows at hand.
+    warnings = (warning for warning in fit.warnings if not warning.startswith(MISFIT))
+    yield from (Finding("From the fit", warning, caution=True) for warning in warnings)
     if fit.converged:
         steps = counted(fit.iterations, "iteration")
         yield Finding("Convergence", f"The estimates settled after {steps}.")
@@ -43,8 +36,7 @@ def findings(scene: Scene) -> Iterator[Finding]:
         yield _sizes(fit)
         yield from _differences(fit)
     yield from _explained(fit)
-    if fit.specification.y:
-        yield from _response_checks(scene.having(scene.y.name))
+    yield from (Finding(*check) for check in response_checks(scene.model, scene.theta, scene.rows))
     if len(scene.rows) < scene.n and (fit.k > 1 or fit.specification.y):
         text = f"The checks of single rows rest on a random {len(scene.rows):,} observations."
         yield Finding("Sample", f"{text} The estimates and tables use them all.")
@@ -74,13 +66,19 @@ def _listed(names: Sequence[str]) -> str:
 
 def _search(fit: Fit) -> Iterator[Finding]:
     search, s = fit.search, fit.specification
-    if search.reached_best > 1:
-        text = f"{search.reached_best:,} of {search.starts:,} runs reached this solution. That"
-        yield Finding("Search", f"{text} suggests, but cannot prove, that there is no better one.")
+    proof = "That suggests, but cannot prove, that there is no better one."
+    if search.agreeing > 1:
+        text = f"{search.agreeing:,} of {search.searches:,} independent searches"
+        yield Finding("Search", f"{text} reached this solution. {proof}")
+    elif search.searches > 1:  # The fit's own warning says that they disagreed.
+        return
+    elif search.reached_best > 1 and fit.converged:
+        text = f"{search.reached_best:,} of {search.starts:,} runs reached this solution."
+        yield Finding("Search", f"{text} {proof}")
     elif not (s.labels and search.starts == 1):
-        runs = f"Only one of {search.starts:,} runs reached this solution"
+        runs = f"No other of {search.starts:,} runs converged to this solution"
         runs = runs if search.starts > 1 else "There was only one start"
-        advice = "Try another --seed or a larger --ndraw, and compare the log-likelihoods."
+        advice = "Try another --seed or a larger --ndraw, and compare."
         advice = "Compare with a fit without --initial." if s.initial else advice
         yield Finding("Search", f"{runs}, so a better one may exist. {advice}", caution=True)
 
@@ -140,78 +138,6 @@ def _explained(fit: Fit) -> Iterator[Finding]:
     if parts:
         text = _listed([*parts, f"{deviance.rwd / deviance.td:.0%} is left unexplained"])
         yield Finding("Fit", f"Of the deviance of {fit.specification.y}, {text}.")
-
-
-def _response_checks(scene: Scene) -> Iterator[Finding]:
-    glm = scene.glm
-    if glm.response.categorical:
-        return
-    residuals = quantile_residuals(scene)
-    if glm.response.cell_count > 2:
-        yield _tails(scene, residuals)
-    if glm.design.variables:
-        yield _pattern(scene, residuals)
-    if glm.family.support == "count":
-        yield from _zeros(scene)
-
-
-def _is_surprising(observed: float, expected: float, scene: Scene) -> bool:
-    """Of two shares: apart by three standard errors, and by enough to matter in large data."""
-    effective = scene.n**2 / (scene.weights**2).sum()
-    noise = 3 * np.sqrt(expected * (1 - expected) / effective) + 1 / effective
-    return bool(abs(observed - expected) > max(noise, 0.005, 0.1 * expected))
-
-
-def _pattern(scene: Scene, residuals: Residuals) -> Finding:
-    names = horizontal_choices(scene.fit)[:_MOST_SEARCHED]
-    columns = {name: scene.rows[name] for name in names if not np.isnan(scene.rows[name]).any()}
-    columns["the fitted mean"] = residuals.fitted
-    found = {name: leftover_pattern(residuals, x, scene.weights) for name, x in columns.items()}
-    clear = {
-        name: share
-        for name, (share, p) in found.items()
-        if share > _PATTERN_SHARE and p * len(found) < _PATTERN_SIGNIFICANCE
-    }
-    if not clear:
-        return Finding("Form", "Within the classes, no clear trend was found in the residuals.")
-    worst = max(clear, key=clear.__getitem__)
-    text = (
-        f"Within the classes the residuals still follow {worst}, which accounts for "
-        f"{percent(clear[worst])} of their variance. Try another term in --x, such as a square, "
-        "or more classes."
-    )
-    return Finding("Form", text, caution=True)
-
-
-def _tails(scene: Scene, residuals: Residuals) -> Finding:
-    limit = normal_quantile(np.array(1 - _TAIL_SHARE / 2))
-    share = scene.weights @ (np.abs(residuals.values) > limit) / scene.n
-    text = (
-        f"{share:.1%} of the values of {scene.y.name} lie outside the range that should hold "
-        f"{1 - _TAIL_SHARE:.0%} of them."
-    )
-    if not _is_surprising(share, _TAIL_SHARE, scene):
-        return Finding("Tails", f"{text} That is in line with the model.")
-    if share < _TAIL_SHARE:
-        return Finding("Tails", f"{text} The data have lighter tails than the model.", True)
-    wider = {"gaussian": "t", "poisson": "nbinomial", "zip": "zinb"}
-    family = wider.get(scene.fit.specification.family)
-    advice = "Look for outliers, or try " + (f"--family {family} or " if family else "")
-    text += f" The data are more spread out than the model allows. {advice}more classes."
-    return Finding("Tails", text, caution=True)
-
-
-def _zeros(scene: Scene) -> Iterator[Finding]:
-    observed = scene.weights @ (scene.rows[scene.y.name] == 0) / scene.n
-    expected = expected_counts(scene, np.array([-1.0, 0.0])).sum() / scene.n
-    text = f"{scene.y.name} is 0 in {observed:.1%} of the observations; the model expects "
-    text += f"{expected:.1%}."
-    surprising = _is_surprising(observed, expected, scene)
-    inflated = {"poisson": "zip", "nbinomial": "zinb"}.get(scene.fit.specification.family)
-    if surprising and observed > expected and inflated:
-        text += f" Try --family {inflated}."
-    if surprising or observed:
-        yield Finding("Zeros", text, surprising)
 
 
 def _errors(fit: Fit) -> Iterator[Finding]:

@@ -28,10 +28,7 @@ def fit_page(scene: Scene, ranking: Ranking | None, origin: Origin, view: View) 
         images=list(_images(scene, ranking, Request(level=view.level, eform=view.eform))),
         tables=tables,
         commands=fit_commands(fit, origin, view),
-        commands_note=(
-            f"The log-likelihood should be {fixed(fit.loglik, 4)}. A model that came from select "
-            "was found by another search, so fit may need a larger --ndraw to reach it."
-        ),
+        commands_note=f"The log-likelihood should be {fixed(fit.loglik, 4)}.",
     )
 
 

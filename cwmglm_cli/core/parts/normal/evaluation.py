@@ -24,7 +24,7 @@ _MOST_WITH_PRODUCTS = 24
 class ProductNormal(Normal, LinearPart):
     """The features are 1, the variables and their products."""
 
-    # Products cancel for a class that is tight and far from the centre. It goes to the twin.
+    # Products cancel for a class that is tight and far from the centre; residuals then serve.
     _least_variance = 1e-8
 
     def __init__(self, variables: Sequence[Variable], model: str) -> None:

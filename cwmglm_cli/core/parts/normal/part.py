@@ -11,7 +11,6 @@ from cwmglm_cli.core.arrays import (
     block_diagonal,
     cholesky,
     diagonal,
-    finite_or_zero,
     multiplicities,
     pack,
     pair_products,
@@ -22,9 +21,19 @@ from cwmglm_cli.core.codebook import Variable
 from cwmglm_cli.core.parts.base import Effort, Parameter, Part, TangentSpace, Total
 from cwmglm_cli.core.parts.normal.curvature import pattern_information, tangent_basis
 from cwmglm_cli.core.parts.normal.patterns import Completion, Patterns
-from cwmglm_cli.core.parts.normal.structure import DEPENDS_ON_UNITS, TILTS, constrain, free_count
+from cwmglm_cli.core.parts.normal.structure import (
+    DEPENDS_ON_UNITS,
+    DIAGONAL,
+    TILTS,
+    class_counts,
+    constrain,
+    free_count,
+)
+from cwmglm_cli.core.parts.occam import Occam, UnitInformation, log_f_prior
 from cwmglm_cli.core.rows import Rows
 from cwmglm_cli.core.specification import COVARIANCE_MODELS
+
+_COVARIANCE_DF = 4.0
 
 
 class Normal(Part):
@@ -89,6 +98,30 @@ class Normal(Part):
         sizes, previous = statistics[..., 0], self._split(theta)[1]
         covariances = constrain(scatter, sizes, previous, models, self._units, effort.sweeps)
         return np.concatenate([means, pack(covariances), np.rint(theta[..., -1:])], axis=-1)
+
+    def occam(self, theta: Array, statistics: Array, unit: UnitInformation | None) -> Occam:
+        """Laplace's approximation, which serves all the covariance models; five have no other.
+
+        Under a flat prior a mean leaves |Sigma/n|^(1/2). A covariance has an F prior about the
+        classes' average, worth df/2 rows, so each parameter leaves (1 + 2n/df)^(-1/2). The
+        average is below the data's covariance, where an F prior goes with |average|^(df/2).
+        """
+        sizes, covariances = statistics[..., 0], self._split(theta)[1]
+        shares = sizes / sizes.sum(axis=1, keepdims=True)
+        average = np.einsum("rk,rkab->rab", shares, covariances)[:, None]
+        own, overall, midpoint = (
+            np.linalg.slogdet(matrix)[1]
+            for matrix in (covariances, average, (covariances + average) / 2)
+        )
+        models = theta[:, :1, -1].astype(np.intp)
+        # A class that can tilt is thin across any d rows, which so tell nothing of its spread.
+        df = _COVARIANCE_DF + (self.size - 1) * TILTS[models]
+        counts = class_counts(self.size)[models]
+        logs = (own - self.size * np.log1p(sizes) - counts * np.log1p(2 * sizes / df)) / 2
+        logs += log_f_prior(own, overall, midpoint, df)
+        shared_df = _COVARIANCE_DF + (self.size - 1) * ~DIAGONAL[models]
+        shared = shared_df * overall / 2
+        return Occam(logs.sum(axis=1) + shared[:, 0], self.size + counts[:, 0])
 
     def free_count(self, k: int) -> int:
         return k * self.size + free_count(self.model, k, self.size)
@@ -180,16 +213,8 @@ class Normal(Part):
         unseen[:, self.size : -1] = (weights if self.model == "VVV" else weights.sum(0)) < 1e-6
         return np.asarray(np.arange(theta.size)[:, None] == np.flatnonzero(unseen), float)
 
-    def thinness(self, theta: Array, shares: Array) -> tuple[Array, Array | int]:
-        covariances = self._split(theta)[1]
-        factors, _ = cholesky(np.einsum("...k,...kab->...ab", shares, covariances))
-        whitener = _invert_triangles(factors)[..., None, :, :]
-        ratios = np.linalg.eigvalsh(finite_or_zero(whitener @ covariances @ whitener.mT))
-        models = theta[..., :1, -1].astype(np.intp)
-        return ratios[..., 0], np.where(TILTS[models], self.size, 1)
-
-    def narrowness(self, theta: Array) -> Array:
-        return np.asarray(diagonal(self._split(theta)[1]).min(axis=-1))
+    def variances(self, theta: Array) -> Array:
+        return np.asarray(diagonal(self._split(theta)[1]) * self._scales**2)
 
     def expect(self, theta: Array, rows: Rows) -> dict[str, Array]:
         values = self._complete(theta, rows)[0].residuals + theta[:, : self.size, None]

@@ -17,7 +17,7 @@ _TURNS_JOINTLY = (_AXES == "E") & (_SHAPE == "V")
 _ITERATES = _TURNS_JOINTLY | ((_VOLUME == "V") & (_SHAPE == "E"))
 TILTS = (_AXES == "V") | _TURNS_JOINTLY
 """Whether a class can turn a thin side to the plane through any d rows."""
-SPHERICAL = _SHAPE == "I"
+SPHERICAL, DIAGONAL = _SHAPE == "I", _AXES == "I"
 # The other models mean the same in any units, so they stay in the well-conditioned ones.
 DEPENDS_ON_UNITS = SPHERICAL | ((_AXES != "I") & (_AXES != _SHAPE))
 
@@ -27,6 +27,12 @@ def free_count(model: str, k: int, size: int) -> int:
     copies = {"I": 0, "E": 1, "V": k}
     counts = (1, size - 1, size * (size - 1) // 2)
     return sum(copies[letter] * count for letter, count in zip(model, counts, strict=True))
+
+
+@cache
+def class_counts(size: int) -> Array:
+    """For each model, the number of covariance parameters that a class has to itself."""
+    return np.array([free_count(m, 1, size) - free_count(m, 0, size) for m in COVARIANCE_MODELS])
 
 
 def is_nested(inner: str, outer: str) -> bool:

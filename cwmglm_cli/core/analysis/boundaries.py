@@ -1,0 +1,59 @@
+"""Find the parameters that the data leave open, wherever EM happened to stop."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from cwmglm_cli.core.analysis.fitted import Fitted
+from cwmglm_cli.core.arrays import Array
+from cwmglm_cli.core.data.sample import Sample
+from cwmglm_cli.core.em.e_step import EStep
+from cwmglm_cli.core.em.loop import run_em
+from cwmglm_cli.core.em.runs import Runs
+from cwmglm_cli.core.model import Model
+
+FLAT = 0.125
+"""A boundary is as good as the estimate if its log-likelihood is within this.
+
+That is half a standard error. A Wald interval then says nothing true of either end.
+"""
+_NEAR_A_BOUNDARY = 1e5
+_BOUNDARY_TOLERANCE = 1e-11
+_BOUNDARY_PASSES = 150
+_PROFILE_PASSES = 12
+
+
+def settle(model: Model, sample: Sample, run: Runs) -> tuple[Runs, Fitted, list[Array]]:
+    """The run, taken on to any boundary that it is heading for; and its open directions by part."""
+    fitted = Fitted.in_order(model, run, sample)
+    undetermined = fitted.undetermined(_NEAR_A_BOUNDARY)
+    categorical = all(math.isfinite(part.cell_count()) for part in model.parts)
+    if categorical or any(directions.size for directions in undetermined):
+        if run.converged[0]:
+            further = run_em(EStep(model, sample), run, _BOUNDARY_TOLERANCE, _BOUNDARY_PASSES)
+            if not further.failed[0]:
+                run = replace(further, converged=run.converged)
+                fitted = Fitted.in_order(model, run, sample)
+        undetermined = fitted.undetermined()
+    return run, fitted, undetermined
+
+
+def with_flat_coefficients(fitted: Fitted, loglik: float, undetermined: list[Array]) -> list[Array]:
+    """Add the directions in which the profile likelihood is flat all the way to infinity.
+
+    In a mixture such a coefficient can have a finite maximum, because other classes take the rows
+    that would contradict it. So it is pushed far out, and the rest are estimated again.
+    """
+    model, undetermined = fitted.model, list(undetermined)
+    for index, (part, span) in enumerate(zip(model.parts, model.spans, strict=True)):
+        if not len(pushes := part.pushes(*fitted.of(part), fitted.total)):
+            continue
+        theta = np.array([fitted.theta] * len(pushes))
+        theta[..., span] += pushes
+        runs = run_em(EStep(model, fitted.sample), Runs.at(theta), FLAT / 100, _PROFILE_PASSES)
+        for far in runs.theta[runs.loglik > loglik - FLAT]:
+            there = Fitted(model, far, fitted.sample)
+            flat = there.undetermined()[index]
+            undetermined[index] = np.hstack([undetermined[index], flat])
+    return undetermined

@@ -1,0 +1,128 @@
+"""How long to search: until independent searches agree, or the budget is spent."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from cwmglm_cli.core.arrays import Array
+from cwmglm_cli.core.em.maxima import Maxima
+from cwmglm_cli.core.em.race import Found
+from cwmglm_cli.core.em.runs import Runs
+from cwmglm_cli.core.em.search import Search, SearchRows, is_easy, nothing_found
+from cwmglm_cli.core.model import Model
+from cwmglm_cli.core.runtime import map_tasks, report_progress
+
+_STARTS_A_TASK = 100
+_CARRIED = 3
+_AGREEING = 3
+_MOST_NOVELTY = 0.2
+_LEADING, _LEADING_MARGIN = 4, math.log(20)
+_MOST_SEARCHES = 25
+# Of all the searches together: a few seconds of one core.
+_MOST_OPERATIONS = 2e10
+
+
+def _usual_starts(space: SearchRows, model: Model, sharers: int = 1) -> int:
+    """Of one search, under each of the covariance models that share it."""
+    if model.specification.initialize != "auto":
+        return 10
+    return space.affordable(model, 20 * model.k, 8 if sharers == 1 else 4, sharers)
+
+
+def race_starts(space: SearchRows, model: Model, vcovs: Sequence[int], number: int = 0) -> Found:
+    """The starts that the specification asks for, under each covariance model."""
+    s = model.specification
+    count = s.ndraw or _usual_starts(space, model, len(vcovs)) if space.has_choices(model) else 1
+
+    def race(first: int) -> Found:
+        search = Search(space, model, nothing_found(model, vcovs), 0, first, number)
+        starts = search.starts(s.initialize, min(_STARTS_A_TASK, count - first))
+        search.race.run(starts, stages=s.initialize == "auto" and count > 2)
+        return search.found
+
+    found, *others = map_tasks(race, range(0, count, _STARTS_A_TASK))
+    for other in others:
+        for vcov, maxima in found.items():
+            maxima.absorb(other[vcov])
+    return found
+
+
+def makes_moves(space: SearchRows, model: Model) -> bool:
+    """Only `auto` goes beyond its starts."""
+    return model.specification.initialize == "auto" and space.has_choices(model)
+
+
+def improve(space: SearchRows, model: Model, found: Found, number: int = 0) -> None:
+    """Moves from the best maxima of one covariance model."""
+    if makes_moves(space, model):
+        k, count = model.k, space.affordable(model, 12 * model.k, model.k)
+        patience = min(4, k - 1 + (k > 3)) if count > 3 * k else _least_patience(model)
+        Search(space, model, found, 1, number).improve(count, patience, rounds=4 * k)
+
+
+def _least_patience(model: Model) -> int:
+    """Among many classes, one round of moves tries too few of the pairs."""
+    return 1 + model.k // 8
+
+
+def widen(space: SearchRows, model: Model, found: Found, number: int | None = None) -> Found:
+    """Rank the leading maxima again on more rows. Search `number` looks there for rarer classes."""
+    accounts = {vcov: maxima.account() for vcov, maxima in found.items()}
+    search = Search(space, model, accounts, 2, number or 0)
+    entrants = Runs.join([maxima.runs[:_CARRIED] for maxima in found.values()])
+    search.race.advance(space.loosened(model, entrants), search.race.rough)
+    if unfound := [vcov for vcov, maxima in search.found.items() if not maxima]:
+        search.found.update(race_starts(space, model, unfound))
+    if number is not None and makes_moves(space, model):
+        count = space.affordable(model, 4 * model.k, model.k)
+        search.improve(count, _least_patience(model), rounds=model.k)
+    return search.found
+
+
+def whole_search(space: SearchRows, model: Model, vcov: int, number: int) -> Maxima:
+    """Starts and moves on a subsample of its own, then on all of `space`."""
+    narrow = space.narrowed(model, number)
+    found = race_starts(narrow, model, [vcov], number)
+    improve(narrow, model, found, number)
+    return (found if narrow is space else widen(space, model, found, number))[vcov]
+
+
+def search_until_agreed(space: SearchRows, model: Model, vcov: int) -> Maxima:
+    """Whole searches, while new leading maxima still turn up.
+
+    `ndraw` fixes the number of starts instead, which are shared among searches of the usual size.
+    """
+    ndraw, repeats = model.specification.ndraw, makes_moves(space, model)
+    planned = -(-ndraw // _usual_starts(space.narrowed(model), model)) if ndraw and repeats else 1
+    searches, maxima, numbers = list[Maxima](), Maxima.none(model), range(planned)
+
+    def search(number: int) -> Maxima:
+        own = model.changed(ndraw=(ndraw + number) // planned) if ndraw else model
+        return whole_search(space, own, vcov, number)
+
+    while numbers:
+        report_progress("Searching", len(searches))
+        for more in map_tasks(search, numbers) if len(numbers) > 1 else [search(0)]:
+            searches.append(more)
+            maxima.absorb(more)
+        leading, done = maxima.runs[maxima.leading(_LEADING_MARGIN, _LEADING)], len(searches)
+        finders = np.sum([one.includes(leading) for one in searches], axis=0)
+        maxima.searches, maxima.agreeing = done, max(1, int(finders[:1].sum()))
+        # Two at a time, whatever the number of cores, so that the result does not depend on it.
+        goes_on = repeats and not ndraw and _is_worth_going_on(maxima, finders)
+        numbers = range(done, done + 2 * goes_on)
+    return maxima
+
+
+def _is_worth_going_on(maxima: Maxima, finders: Array) -> bool:
+    """`finders` counts the searches that reached each leading maximum.
+
+    Good and Turing: a further search brings as many new ones as the average search alone found.
+    """
+    done = maxima.searches
+    if done >= _MOST_SEARCHES or maxima.operations / done * (done + 2) > _MOST_OPERATIONS:
+        return False
+    if done == 1:
+        return not is_easy(maxima)
+    return bool((finders[:1] < _AGREEING).any() or (finders == 1).sum() / done > _MOST_NOVELTY)
