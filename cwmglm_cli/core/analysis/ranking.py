@@ -24,11 +24,16 @@ def can_win(candidate: Candidate) -> bool:
     return candidate.status in (OK, NOT_CONVERGED)
 
 
+def ranked(candidates: Sequence[Candidate], criterion: str) -> list[Candidate]:
+    """Those that can win, by the criterion; of equals, an alias comes last."""
+    scored = [c for c in candidates if can_win(c) and c.criteria[criterion] is not None]
+    return sorted(scored, key=lambda c: (c.criteria[criterion], c.same_as is not None))
+
+
 def best_candidate(candidates: Sequence[Candidate], criterion: str) -> Candidate:
-    """The valid one with the least criterion; of equals, the first that is not an alias."""
-    valid = [c for c in candidates if can_win(c)]
-    scored = [(value, c) for c in valid if (value := c.criteria[criterion]) is not None]
-    if not scored:
+    """The first of `ranked`."""
+    if not (order := ranked(candidates, criterion)):
+        valid = any(map(can_win, candidates))
         reason = f"{criterion} needs more rows than parameters" if valid else candidates[0].status
         raise FitError(f"None of the {len(candidates)} models has a valid fit: {reason}.")
-    return min(scored, key=lambda pair: (pair[0], pair[1].same_as is not None))[1]
+    return order[0]

@@ -19,6 +19,7 @@ from cwmglm_cli.core.analysis.ranking import (
     best_candidate,
     can_win,
     check_comparable,
+    ranked,
 )
 from cwmglm_cli.core.analysis.simulation import check_replicable
 from cwmglm_cli.core.analysis.summary import criteria, summarise
@@ -35,7 +36,7 @@ from cwmglm_cli.core.specification import CRITERIA, Specification
 
 SPURIOUS = "may be spurious: less evidence than fewer classes"
 _CLASSES_BEYOND_LABELS = 2
-_AT_A_TIME = 4
+_AT_A_TIME = 6
 _LEAST_ALLOWANCE = 10.0
 """On the scale of the criteria: how much better a cell may prove when it is fitted alone."""
 
@@ -65,15 +66,21 @@ class _Family:
         """The cell that is fitted for this one."""
         return k, equivalent_model(vcov or "VVV", k, self._size)
 
-    def fit_contenders(self, bar: float, criterion: str) -> bool:
-        """Fit alone the cells that might get under the `bar`. Returns whether there were any.
+    def hopes(self, criterion: str) -> dict[Cell, float]:
+        """What each cell's criterion is, or might be."""
+        return {key: self._hope(key, criterion) for key in self._judged}
+
+    def fit_contenders(self, bar: float, leaders: Sequence[Candidate], criterion: str) -> bool:
+        """Fit alone the `leaders`, and what might get under the `bar`. Returns whether any were.
 
         The brief search may have missed as much in any cell as it is seen to have missed in one.
         """
-        hopes = {key: self._hope(key, criterion) for key in self._judged.keys() - self.grid.final}
-        cells = sorted(key for key, hope in hopes.items() if hope - self._allowance <= bar)
-        # The leaders go first, since they may lower the bar. A larger k takes longer to fit.
-        cells = sorted(sorted(cells, key=hopes.__getitem__)[:_AT_A_TIME], reverse=True)
+        hopes = self.hopes(criterion)
+        near = {key for key, hope in hopes.items() if hope - self._allowance <= bar}
+        near |= {self.key(c.k, c.vcov) for c in leaders if c.family == self.name}
+        # The best go first, since they may lower the bar. A larger k takes longer to fit.
+        cells = sorted(near - self.grid.final, key=lambda key: (hopes[key], key))[:_AT_A_TIME]
+        cells.sort(reverse=True)
         if cells:
             self.grid.fit_alone(cells)
             self._judge()
@@ -167,9 +174,10 @@ def select_model(
         column.grid.fit()
     while True:
         candidates = tuple(candidate for column in columns for candidate in column.candidates())
-        scores = [c.criteria[criterion] for c in candidates if can_win(c) and not c.same_as]
-        second = sorted([np.inf, np.inf, *(score for score in scores if score is not None)])[1]
-        if not any(column.fit_contenders(second, criterion) for column in columns):
+        leaders = [c for c in ranked(candidates, criterion) if not c.same_as][:2]
+        hopes = sorted(hope for column in columns for hope in column.hopes(criterion).values())
+        bar = min(max(hopes[:2]), np.finfo(float).max)
+        if not any(column.fit_contenders(bar, leaders, criterion) for column in columns):
             break
     best = best_candidate(candidates, criterion)
     column = next(column for column in columns if column.name == best.family)

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from cwmglm_cli.core.arrays import Array
+from cwmglm_cli.core.em.evidence import DECISIVE
 from cwmglm_cli.core.em.maxima import Maxima
 from cwmglm_cli.core.em.race import Found
 from cwmglm_cli.core.em.runs import Runs
-from cwmglm_cli.core.em.search import Search, SearchRows, is_easy, nothing_found
+from cwmglm_cli.core.em.search import LEADER_TOLERANCE, Search, SearchRows, nothing_found
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.runtime import map_tasks, report_progress
 
@@ -20,14 +21,16 @@ _MOST_NOVELTY = 0.2
 _LEADING, _LEADING_MARGIN = 4, math.log(20)
 _MOST_SEARCHES = 25
 # Of all the searches together: a few seconds of one core.
-_MOST_OPERATIONS = 2e10
+_MOST_OPERATIONS = 1.5e10
 
 
 def _usual_starts(space: SearchRows, model: Model, sharers: int = 1) -> int:
     """Of one search, under each of the covariance models that share it."""
     if model.specification.initialize != "auto":
         return 10
-    return space.affordable(model, 20 * model.k, 8 if sharers == 1 else 4, sharers)
+    if sharers == 1:
+        return space.affordable(model, 20 * model.k, 8)
+    return space.affordable(model, 8 * model.k, 4, sharers)
 
 
 def race_starts(space: SearchRows, model: Model, vcovs: Sequence[int], number: int = 0) -> Found:
@@ -106,13 +109,22 @@ def search_until_agreed(space: SearchRows, model: Model, vcov: int) -> Maxima:
         for more in map_tasks(search, numbers) if len(numbers) > 1 else [search(0)]:
             searches.append(more)
             maxima.absorb(more)
-        leading, done = maxima.runs[maxima.leading(_LEADING_MARGIN, _LEADING)], len(searches)
+        # Runs that stopped at several places on one ridge must not count as several maxima.
+        space.race(model, {vcov: maxima}).converge(_leading, LEADER_TOLERANCE)
+        leading, done = maxima.runs[_leading(maxima)], len(searches)
         finders = np.sum([one.includes(leading) for one in searches], axis=0)
         maxima.searches, maxima.agreeing = done, max(1, int(finders[:1].sum()))
         # Two at a time, whatever the number of cores, so that the result does not depend on it.
         goes_on = repeats and not ndraw and _is_worth_going_on(maxima, finders)
         numbers = range(done, done + 2 * goes_on)
+    if len(searches) > 1:
+        # No search has had the others' runners-up to move from.
+        improve(space, model, {vcov: maxima}, len(searches))
     return maxima
+
+
+def _leading(maxima: Maxima) -> Array:
+    return maxima.leading(_LEADING_MARGIN, _LEADING)
 
 
 def _is_worth_going_on(maxima: Maxima, finders: Array) -> bool:
@@ -124,5 +136,6 @@ def _is_worth_going_on(maxima: Maxima, finders: Array) -> bool:
     if done >= _MOST_SEARCHES or maxima.operations / done * (done + 2) > _MOST_OPERATIONS:
         return False
     if done == 1:
-        return not is_easy(maxima)
+        # One search will do if separate starts reached its best maximum, and none comes near it.
+        return not (maxima.leading(2 * DECISIVE, 2).sum() == 1 and maxima.runs.hits[0] > 1)
     return bool((finders[:1] < _AGREEING).any() or (finders == 1).sum() / done > _MOST_NOVELTY)

@@ -41,10 +41,16 @@ class Solution:
     @staticmethod
     def of(maxima: Maxima, searched_rows: int | None) -> "Solution":
         """The best maximum alone."""
-        tally = maxima.starts, maxima.moves, int(maxima.runs.hits[0]), maxima.discards.total()
-        return Solution(
-            maxima.runs[:1], SearchReport(*tally, searched_rows, maxima.searches, maxima.agreeing)
+        report = SearchReport(
+            starts=maxima.starts,
+            moves=maxima.moves,
+            reached_best=max(1, int(maxima.runs.hits[0])),
+            discarded=maxima.discards.total(),
+            rows=searched_rows,
+            searches=maxima.searches,
+            agreeing=maxima.agreeing,
         )
+        return Solution(maxima.runs[:1], report)
 
     @property
     def loglik(self) -> float:

@@ -25,6 +25,8 @@ from cwmglm_cli.core.rows import Rows
 
 DECISIVE = math.log(150)
 """A difference in evidence that settles a choice: a Bayes factor of 150."""
+_SHARE_POWER = 1.5
+"""The weight of the class shares is their product to this power."""
 _NEAR_THE_MODE = 0.5
 _MOST_NEWTON_STEPS = 16
 
@@ -79,24 +81,18 @@ class Evidence:
         return np.where(np.isfinite(best.evidence), best.evidence, -np.inf)
 
     def _approximate(self, model: Model, theta: Array, bound: Array, statistics: Array) -> _Laplace:
-        """`bound` is Q(theta) - sum z log z.
-
-        The shares' prior is Dirichlet(d/2 + 2), for d parameters in a class. A factor goes with
-        n_j^(-d/2), so a smaller value would reward a class just for having few rows.
-        """
-        log_factor, d, log_prior, gain, distance = np.zeros((5, len(theta)))
+        """`bound` is Q(theta) - sum z log z."""
+        log_posterior, (gain, distance) = bound.copy(), np.zeros((2, len(theta)))
         steps = np.zeros(theta.shape)
         for part, span, unit in zip(model.parts, model.spans, self.units, strict=True):
             occam = part.occam(theta[..., span], model.statistics_of(part, statistics), unit)
-            log_factor += occam.log_factor
-            d += occam.parameters
-            log_prior += occam.log_prior
+            log_posterior += occam.log_factor
             gain += occam.gain
             steps[..., span] = occam.step
             distance = np.maximum(distance, occam.distance)
         if not model.specification.equal_prior:
             sizes = statistics[..., 0]
-            log_factor += (d / 2 + 2) * np.log(sizes / sizes.mean(axis=1)[:, None]).sum(axis=1)
+            log_posterior += _SHARE_POWER * np.log(sizes / sizes.mean(axis=1)[:, None]).sum(axis=1)
         # Far from the mode, the gain that a Newton step promises may be much too large.
-        evidence = bound + log_factor + np.where(distance > _NEAR_THE_MODE, 0.0, gain)
-        return _Laplace(theta, evidence, bound + log_prior, steps, distance)
+        evidence = log_posterior + np.where(distance > _NEAR_THE_MODE, 0.0, gain)
+        return _Laplace(theta, evidence, log_posterior, steps, distance)

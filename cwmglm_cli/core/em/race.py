@@ -7,7 +7,7 @@ import numpy as np
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.em.degeneracy import Degeneracy
 from cwmglm_cli.core.em.e_step import EStep
-from cwmglm_cli.core.em.evidence import Evidence
+from cwmglm_cli.core.em.evidence import DECISIVE, Evidence
 from cwmglm_cli.core.em.loop import ROUGH_TOLERANCE, run_em
 from cwmglm_cli.core.em.maxima import Maxima
 from cwmglm_cli.core.em.runs import Runs
@@ -16,7 +16,9 @@ Found = dict[int, Maxima]
 """For one k, the maxima of each covariance model by its number."""
 
 # Each stage's iterations, and the share of its runs that go on.
-_STAGES = ((6, 0.4), (9, 0.4), (18, 0.5))
+_STAGES = ((6, 0.4), (9, 0.5), (18, 0.6), (36, 1.0))
+_HORIZON = 10
+"""A run is given up if this many times its recent gain would still leave it decisively behind."""
 _SAME_ROUTE = 1.0
 _EXPLAINED_FAILURES = 3
 
@@ -29,8 +31,7 @@ class Race:
     ) -> None:
         self.e_step, self.model, self.found = e_step, e_step.model, found
         self._evidence, self._degeneracy = evidence, degeneracy
-        self._tolerance = self.model.specification.convcrit
-        self.rough = max(ROUGH_TOLERANCE, self._tolerance)
+        self.rough = max(ROUGH_TOLERANCE, self.model.specification.convcrit)
 
     def run(self, runs: Runs, stages: bool = True) -> None:
         """Iterate new runs, drop the laggards after each stage, and record the maxima reached."""
@@ -48,19 +49,20 @@ class Race:
             wanting = [vcov for vcov, maxima in self.found.items() if not maxima]
             self.advance(runs[np.isin(self.model.vcovs(runs.theta), wanting)], self.rough)
 
-    def converge(self, wanted: Callable[[Maxima], Array]) -> None:
-        """Take the `wanted` maxima to the full tolerance, until that changes which they are.
+    def converge(self, wanted: Callable[[Maxima], Array], tolerance: float = 0.0) -> None:
+        """Take the `wanted` maxima to a fine tolerance, until that changes which they are.
 
         A run that stopped on a plateau may go on to another maximum, or collapse.
         """
+        tolerance = max(tolerance, self.model.specification.convcrit)
         while True:
             pending = [
-                maxima.withdraw(wanted(maxima) & (maxima.runs.tolerance > self._tolerance))
+                maxima.withdraw(wanted(maxima) & (maxima.runs.tolerance > tolerance))
                 for maxima in self.found.values()
             ]
             if not len(runs := Runs.join(pending)):
                 return
-            self.advance(runs, self._tolerance)
+            self.advance(runs, tolerance)
 
     def advance(self, runs: Runs, tolerance: float, passes: int | None = None) -> Runs:
         """Iterate; record the runs that end or turn out degenerate, and return the rest."""
@@ -89,10 +91,19 @@ class Race:
         vcovs, ahead = self.model.vcovs(runs.theta), np.zeros(len(runs), bool)
         # A run that is still rising fast is credited with some of its gain to come.
         pace = np.array([trace[-1] - trace[max(-4, -len(trace))] for trace in runs.traces])
-        for vcov in np.unique(vcovs):
+        for vcov in np.unique(vcovs).tolist():
             own = np.flatnonzero(vcovs == vcov)
             own = own[np.argsort(-(runs.evidence + pace)[own], kind="stable")]
             # Runs on their way to one maximum share a place, so that the field stays varied.
-            first = own[~np.tril(runs[own].alike(_SAME_ROUTE), -1).any(axis=1)]
-            ahead[first[: int(np.ceil(share * len(own)))]] = True
+            firsts = runs[own].alike(_SAME_ROUTE).argmax(axis=1)
+            runs.hits[own] = np.bincount(firsts, runs.hits[own], len(own))
+            places, own = int(np.ceil(share * len(own))), own[np.unique(firsts)]
+            ahead[own[:places]] = True
+            # The highest likelihood is what other programs report, so it is followed too.
+            ahead[own[np.argsort(-(runs.loglik + pace)[own])[: places // 2]]] = True
+            if runs.iterations.min() > _STAGES[0][0]:
+                field = Runs.join([self.found[vcov].runs, runs[own]])
+                best = field[[int(field.evidence.argmax())]]
+                lead = np.maximum(runs.evidence - best.evidence, runs.loglik - best.loglik)
+                ahead[own] &= (lead + _HORIZON * pace > -DECISIVE)[own]
         return ahead

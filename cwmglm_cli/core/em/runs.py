@@ -23,7 +23,7 @@ class Runs:
     """The one under which the run converged or used up its iterations; until then, infinity."""
     failed: Array
     hits: Array
-    """How many runs this one stands for, because they ended at the same maximum."""
+    """How many starts this run stands for, because they went its way. A move is no start."""
     traces: Array
     """For each run, a list of its log-likelihood after each iteration."""
 

@@ -33,6 +33,8 @@ _LEAST_SEARCH_ROWS = 3000
 _START_PASSES = 2
 _EASY_SHARE = 0.25
 _RUNNERS_UP = 2
+LEADER_TOLERANCE = 1e-3
+"""The evidence moves with the parameters, so a leader must be nearer its maximum than the rest."""
 
 
 @dataclass(frozen=True)
@@ -147,7 +149,9 @@ class Search:
         labels = [mover.partitions(self.model.k, count) for mover in movers]
         for vcov, _ in parents:
             self.found[vcov].moves += count
-        return self.from_partitions(np.vstack(labels), np.repeat([v for v, _ in parents], count))
+        runs = self.from_partitions(np.vstack(labels), np.repeat([v for v, _ in parents], count))
+        runs.hits[:] = 0
+        return runs
 
     def improve(self, count: int, patience: int, rounds: int) -> None:
         """Rounds of about `count` moves, until `patience` in a row find no better maximum.
@@ -155,7 +159,7 @@ class Search:
         The best maximum and two others share each round: a runner-up may lie in another basin.
         """
         [(vcov, maxima)], tried, idle = self.found.items(), Maxima.none(self.model), 0
-        self.race.converge(best_alone)
+        self.race.converge(best_alone, LEADER_TOLERANCE)
         for _ in range(rounds):
             if not maxima or idle >= patience:
                 return
@@ -165,18 +169,18 @@ class Search:
             each = -(-count // len(parents))
             self.race.run(self.moves(self.model, [(vcov, one) for one in parents.theta], each))
             self._mend_levels(maxima)
-            self.race.converge(best_alone)
+            self.race.converge(best_alone, LEADER_TOLERANCE)
             if maxima.evidence > before + SAME_MAXIMUM:
                 idle = 0
             else:
-                idle = patience if is_easy(maxima) else idle + 1
+                idle = patience if _is_easy(maxima) else idle + 1
 
     def _mend_levels(self, maxima: Maxima) -> None:
         """Retry the effects of a factor's levels, which no split or merge of classes reaches."""
         mended = mend_levels(self.race.e_step, self.space.rows, maxima.runs.theta[0])
         if mended is not None:
             maxima.moves += 1
-            self.race.run(Runs.at(mended[None]), stages=False)
+            self.race.run(Runs.at(mended[None], hits=0), stages=False)
 
 
 def best_alone(maxima: Maxima) -> Array:
@@ -184,6 +188,6 @@ def best_alone(maxima: Maxima) -> Array:
     return maxima.leading(0.0, 1)
 
 
-def is_easy(maxima: Maxima) -> bool:
-    """Where much of everything tried ends at the best maximum, there are few others."""
-    return bool(maxima) and bool(maxima.runs.hits[0] > _EASY_SHARE * maxima.starts)
+def _is_easy(maxima: Maxima) -> bool:
+    """Where many of the starts end at the best maximum, there are few others."""
+    return bool(maxima.runs.hits[:1].sum() > _EASY_SHARE * (maxima.starts - maxima.moves))

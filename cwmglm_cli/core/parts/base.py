@@ -71,9 +71,9 @@ class Part(ABC):
     def m_step(self, theta: Array, statistics: Array, effort: Effort) -> Array:
         """Parameters that raise the expected complete-data log-likelihood."""
 
-    @abstractmethod
     def occam(self, theta: Array, statistics: Array, unit: UnitInformation | None) -> Occam:
         """This part's share of each run's evidence. `unit` is what `unit_information` gave."""
+        return Occam(np.zeros(len(theta)))
 
     def unit_information(self, pooled: Array, total: Total) -> UnitInformation | None:
         """The prior of any coefficients, from the (1, width) fit of one class to all the rows."""

@@ -8,7 +8,7 @@ from cwmglm_cli.core.arrays import Array, normalise_logs, unpack, upper_triangle
 from cwmglm_cli.core.parts.base import CurvedPart, Effort, Parameter, TangentSpace, Total
 from cwmglm_cli.core.parts.design import Design, DesignMatrix
 from cwmglm_cli.core.parts.newton import FAR, bounded_step, flat_directions, weak_directions
-from cwmglm_cli.core.parts.occam import Occam, UnitInformation, laplace, mean_products
+from cwmglm_cli.core.parts.occam import Occam, UnitInformation, mean_products, toward_mode
 from cwmglm_cli.core.rows import Rows
 
 
@@ -71,17 +71,17 @@ class Concomitant(CurvedPart):
         return UnitInformation(np.zeros(self.width), mean_products(self._gram(total)))
 
     def occam(self, theta: Array, statistics: Array, unit: UnitInformation | None) -> Occam:
-        """The coefficients' prior is 1/k of a row at equal shares, and favours no base class."""
+        """A normal weight with the information of 1/k of a row, whichever class is the base."""
         assert unit is not None
         runs, k, width = theta.shape
         precision = np.kron(np.eye(k - 1) - 1 / k, unit.precision) / k**2
         free = theta[:, 1:].reshape(runs, 1, -1)
-        prior_gradient = -free @ precision
-        gradient = statistics[:, 1:, :width].reshape(free.shape) + prior_gradient
+        slope = -free @ precision
+        gradient = statistics[:, 1:, :width].reshape(free.shape) + slope
         curvature = self._information(statistics)[:, None, width:, width:] + precision
-        occam = laplace(np.vecdot(free, prior_gradient) / 2, gradient, curvature, slice(None))
+        occam = toward_mode(np.vecdot(free, slope) / 2, gradient, curvature, slice(None))
         step = np.pad(np.reshape(occam.step, (runs, k - 1, width)), ((0, 0), (1, 0), (0, 0)))
-        return occam._replace(parameters=width - 1, step=step)
+        return occam._replace(step=step)
 
     def _gram(self, total: Total) -> Array:
         return unpack(total(lambda rows, z: self.design.matrix(rows).gram(z.sum(axis=0))))

@@ -1,5 +1,6 @@
 """Independent Poisson, binomial and multinomial covariates. A blank has features of 0."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from cwmglm_cli.core.arrays import TINY, Array, choose_rows, log_choose, log_factorial
 from cwmglm_cli.core.codebook import Variable
 from cwmglm_cli.core.parts.base import Effort, LinearPart, Parameter, TangentSpace, Total
-from cwmglm_cli.core.parts.occam import Occam, UnitInformation, log_factorial_excess
+from cwmglm_cli.core.parts.occam import Occam, UnitInformation
 from cwmglm_cli.core.rows import Rows
 
 # A class that expects fewer events than this has its rate or probability on the boundary.
@@ -24,6 +25,24 @@ class Counted(LinearPart):
 
     def report(self, theta: Array) -> Array:
         return theta
+
+    def occam(self, theta: Array, statistics: Array, unit: UnitInformation | None) -> Occam:
+        """A uniform prior: against Jeffreys's, the weight is the product of the theta^(1/2).
+
+        The integral is a product of factorials. Gosper's n! = (n/e)^n (2 pi (n + 1/6))^(1/2) shows
+        that a count of 0 is worth a sixth.
+        """
+        counts, totals = self._counts(statistics), self._totals(statistics)
+        return Occam(np.log((counts + 1 / 6) / (totals + 1 / 6)).sum(axis=(1, 2)) / 2)
+
+    def m_step(self, theta: Array, statistics: Array, effort: Effort) -> Array:
+        """count / total. A negative count comes only from an extrapolation that went too far."""
+        counts, totals = self._counts(statistics), self._totals(statistics)
+        return np.where(counts < -1e-12, np.nan, np.maximum(counts, 0) / (totals + TINY))
+
+    @abstractmethod
+    def _totals(self, statistics: Array) -> Array:
+        """For each parameter, the rows or trials that its count is out of."""
 
     def free_count(self, k: int) -> int:
         return k * len(self.variables)
@@ -59,11 +78,6 @@ class Counted(LinearPart):
         return np.asarray(np.arange(theta.size)[:, None] == empty, float)
 
 
-def _ratio(counts: Array, totals: Array) -> Array:
-    """Negative counts come only from an extrapolation that went too far."""
-    return np.where(counts < -1e-12, np.nan, np.maximum(counts, 0) / (totals + TINY))
-
-
 class PoissonCovariates(Counted):
     """theta is the means. The features are the counts, then indicators that they are observed."""
 
@@ -86,15 +100,8 @@ class PoissonCovariates(Counted):
     def coefficients(self, theta: Array) -> Array:
         return np.concatenate([np.log(theta + TINY), -theta], axis=-1)
 
-    def m_step(self, theta: Array, statistics: Array, effort: Effort) -> Array:
-        return _ratio(statistics[..., : self.width], statistics[..., self.width :])
-
-    def occam(self, theta: Array, statistics: Array, unit: UnitInformation | None) -> Occam:
-        """With c events in t rows, and an exponential prior of mean m: c! / m (t + 1/m)^(c + 1)."""
-        events, rows = statistics[..., : self.width], statistics[..., self.width :]
-        expected = rows * (events.sum(axis=1) / rows.sum(axis=1))[:, None] + 1e-100
-        logs = log_factorial_excess(events) - events * np.log1p(1 / expected) - np.log1p(expected)
-        return Occam(logs.sum(axis=(1, 2)), self.free_count(1))
+    def _totals(self, statistics: Array) -> Array:
+        return statistics[..., self.width :]
 
     def parameters(self) -> list[Parameter]:
         return [Parameter("poisson", v.name, v.label, "positive") for v in self.variables]
@@ -134,16 +141,8 @@ class _Categories(Counted):
         logs: Array = np.log(theta + TINY)
         return logs
 
-    def m_step(self, theta: Array, statistics: Array, effort: Effort) -> Array:
-        totals = np.add.reduceat(statistics, self._firsts, axis=-1)
-        return _ratio(statistics, totals[..., self._owners])
-
-    def occam(self, theta: Array, statistics: Array, unit: UnitInformation | None) -> Occam:
-        """With a uniform prior on L probabilities: prod_l n_l! / (n + L - 1)!."""
-        totals = np.add.reduceat(statistics, self._firsts, axis=-1)
-        wholes = log_factorial_excess(totals, np.bincount(self._owners) - 1.0)
-        logs = log_factorial_excess(statistics).sum(axis=-1) - wholes.sum(axis=-1)
-        return Occam(logs.sum(axis=1), self.free_count(1))
+    def _totals(self, statistics: Array) -> Array:
+        return np.add.reduceat(statistics, self._firsts, axis=-1)[..., self._owners]
 
     def free_count(self, k: int) -> int:
         return k * (self.width - len(self.variables))

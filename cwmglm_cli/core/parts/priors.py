@@ -4,7 +4,6 @@ import numpy as np
 
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.parts.base import Effort, LinearPart, Parameter, TangentSpace, Total
-from cwmglm_cli.core.parts.occam import Occam, UnitInformation
 from cwmglm_cli.core.rows import Rows
 
 
@@ -30,11 +29,6 @@ class Priors(LinearPart):
 
     def m_step(self, theta: Array, statistics: Array, effort: Effort) -> Array:
         return self.arrange(np.ones_like(theta) if self.equal else statistics)
-
-    def occam(self, theta: Array, statistics: Array, unit: UnitInformation | None) -> Occam:
-        """The logits' information has the determinant prod n_j / n. `Evidence` adds their prior."""
-        logs = -np.log(statistics[..., 0]).sum(axis=-1) / 2
-        return Occam(0 * logs if self.equal else logs, 0)
 
     def arrange(self, theta: Array) -> Array:
         shares: Array = theta / theta.sum(axis=-2, keepdims=True)

@@ -188,9 +188,7 @@ class Regression(CurvedPart):
 
     def occam(self, theta: Array, statistics: Array, unit: UnitInformation | None) -> Occam:
         assert unit is not None
-        return regression_occam(
-            self.response, unit, theta, statistics[..., 0], *self.derivatives(statistics)
-        )
+        return regression_occam(self.response, unit, theta, *self.derivatives(statistics))
 
     def free_count(self, k: int) -> int:
         return k * self.width

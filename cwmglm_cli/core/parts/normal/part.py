@@ -25,11 +25,10 @@ from cwmglm_cli.core.parts.normal.structure import (
     DEPENDS_ON_UNITS,
     DIAGONAL,
     TILTS,
-    class_counts,
     constrain,
     free_count,
 )
-from cwmglm_cli.core.parts.occam import Occam, UnitInformation, log_f_prior
+from cwmglm_cli.core.parts.occam import Occam, UnitInformation, log_f_weight
 from cwmglm_cli.core.rows import Rows
 from cwmglm_cli.core.specification import COVARIANCE_MODELS
 
@@ -100,11 +99,11 @@ class Normal(Part):
         return np.concatenate([means, pack(covariances), np.rint(theta[..., -1:])], axis=-1)
 
     def occam(self, theta: Array, statistics: Array, unit: UnitInformation | None) -> Occam:
-        """Laplace's approximation, which serves all the covariance models; five have no other.
+        """A class's weight is F about the classes' average covariance, times |Sigma|^(1/2).
 
-        Under a flat prior a mean leaves |Sigma/n|^(1/2). A covariance has an F prior about the
-        classes' average, worth df/2 rows, so each parameter leaves (1 + 2n/df)^(-1/2). The
-        average is below the data's covariance, where an F prior goes with |average|^(df/2).
+        The second comes of a flat prior on the mean. The average lies below the data's own
+        covariance, where an F about that goes with |average|^(df/2). Free axes add d - 1 to df,
+        since any d rows lie in a plane and so tell nothing of the spread across it.
         """
         sizes, covariances = statistics[..., 0], self._split(theta)[1]
         shares = sizes / sizes.sum(axis=1, keepdims=True)
@@ -114,14 +113,10 @@ class Normal(Part):
             for matrix in (covariances, average, (covariances + average) / 2)
         )
         models = theta[:, :1, -1].astype(np.intp)
-        # A class that can tilt is thin across any d rows, which so tell nothing of its spread.
-        df = _COVARIANCE_DF + (self.size - 1) * TILTS[models]
-        counts = class_counts(self.size)[models]
-        logs = (own - self.size * np.log1p(sizes) - counts * np.log1p(2 * sizes / df)) / 2
-        logs += log_f_prior(own, overall, midpoint, df)
-        shared_df = _COVARIANCE_DF + (self.size - 1) * ~DIAGONAL[models]
-        shared = shared_df * overall / 2
-        return Occam(logs.sum(axis=1) + shared[:, 0], self.size + counts[:, 0])
+        own_df = _COVARIANCE_DF + (self.size - 1) * TILTS[models]
+        overall_df = _COVARIANCE_DF + (self.size - 1) * ~DIAGONAL[models]
+        by_class = own / 2 + log_f_weight(own, overall, midpoint, own_df)
+        return Occam(by_class.sum(axis=1) + (overall_df * overall / 2)[:, 0])
 
     def free_count(self, k: int) -> int:
         return k * self.size + free_count(self.model, k, self.size)

@@ -29,12 +29,6 @@ def free_count(model: str, k: int, size: int) -> int:
     return sum(copies[letter] * count for letter, count in zip(model, counts, strict=True))
 
 
-@cache
-def class_counts(size: int) -> Array:
-    """For each model, the number of covariance parameters that a class has to itself."""
-    return np.array([free_count(m, 1, size) - free_count(m, 0, size) for m in COVARIANCE_MODELS])
-
-
 def is_nested(inner: str, outer: str) -> bool:
     """Whether every covariance of model `inner` is also one of `outer`."""
     return all("IEV".index(a) <= "IEV".index(b) for a, b in zip(inner, outer, strict=True))
