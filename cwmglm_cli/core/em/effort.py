@@ -60,7 +60,9 @@ def improve(space: SearchRows, model: Model, found: Found, number: int = 0) -> N
     """Moves from the best maxima of one covariance model."""
     if makes_moves(space, model):
         k, count = model.k, space.affordable(model, 12 * model.k, model.k)
-        patience = min(4, k - 1 + (k > 3)) if count > 3 * k else _least_patience(model)
+        # A later search is checked by the others, so it may give up sooner than the first.
+        patience = min(2 if number else 4, k - 1 + (k > 3))
+        patience = patience if count > 3 * k else _least_patience(model)
         Search(space, model, found, 1, number).improve(count, patience, rounds=4 * k)
 
 
