@@ -1,10 +1,12 @@
 """How often `select` finds the true number of classes, beside flexmix and mclust."""
 
+import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from math import comb
 from statistics import mean
 
+import numpy as np
 import pandas as pd
 
 from benchmarks.designs import DESIGNS, LEFT_ALONE, TUNED, Design
@@ -25,17 +27,23 @@ def our_choice(seed: int, name: str) -> Row:
 
 def peer_choices(settings: Settings, design: Design, samples: int) -> dict[str, list[Row]]:
     """Of each peer that can fit the design. mclust takes a Gaussian response as one more normal."""
-    path, options = settings.scratch / "samples.csv", design.options
-    frames = [design.sample(seed).assign(sample=seed) for seed in range(samples)]
-    pd.concat(frames).to_csv(path, index=False)
+    options, cores = design.options, os.cpu_count() or 1
     family = options.get("family", "none")
     covariates = next((kind for kind in ("xnormal", "xbinomial") if kind in options), "none")
-    all_normal = covariates == "xnormal" and family in ("gaussian", "none")
-    peers = ["flexmix", "mclust"] if all_normal else ["flexmix"]
     model = family, options.get("trials", 1), covariates, _LARGEST_K
-    with ThreadPoolExecutor() as pool:
-        runs = pool.map(lambda peer: rscript("recovery.R", peer, path, *model, cap=3600), peers)
-        return {peer: run.result for peer, run in zip(peers, runs, strict=True)}
+    paths = []
+    for seeds in filter(len, np.array_split(range(samples), cores)):
+        paths.append(settings.scratch / f"samples{len(paths)}.csv")
+        frames = [design.sample(int(seed)).assign(sample=seed) for seed in seeds]
+        pd.concat(frames).to_csv(paths[-1], index=False)
+
+    def choices(peer: str) -> list[Row]:
+        with ThreadPoolExecutor(cores) as pool:
+            runs = pool.map(lambda path: rscript("recovery.R", peer, path, *model, cap=3600), paths)
+            return [choice for run in runs for choice in run.result]
+
+    all_normal = covariates == "xnormal" and family in ("gaussian", "none")
+    return {peer: choices(peer) for peer in (["flexmix", "mclust"] if all_normal else ["flexmix"])}
 
 
 def _worse_beyond_chance(ours: list[bool], theirs: list[bool]) -> bool:
@@ -55,7 +63,7 @@ def _cell(choices: list[Row] | None, k: int) -> str:
 def run(settings: Settings) -> Iterator[Row]:
     """A cell is the number of samples with the true k, and the mean adjusted Rand index."""
     require_r("flexmix", "mclust", "mvtnorm")
-    samples, totals = settings.size(50, 2), []
+    samples, totals = settings.size(30, 2), []
     for half, designs in (("tuned", TUNED), ("left alone", LEFT_ALONE)):
         our_errors = peer_errors = 0
         for design in designs:

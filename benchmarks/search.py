@@ -15,8 +15,8 @@ from benchmarks.harness import (
 )
 from benchmarks.small_data import COVID, as_csv
 
-# The highest without a collapsed class, from 400 mixed starts and merge-and-split moves.
-_BEST_KNOWN = {2: -9803.38, 3: -9399.33, 4: -9123.00, 5: -8978.34}
+# The highest known without a collapsed class.
+_BEST_KNOWN = {2: -9803.38, 3: -9399.33, 4: -9123.00, 5: -8968.24}
 # The optima are known to two decimals, and flexCWM stops a little short of them.
 _CLOSE = 0.05
 

@@ -79,7 +79,7 @@ ESTIMATION = (
         "A custom start: one variable of labels, or k of probabilities.",
         kind="list",
     ),
-    _em("--ndraw", "N", "The number of starts. Default: 10; auto chooses."),
+    _em("--ndraw", "N", "The number of starts. Default: until searches agree; 10 if not auto."),
     _em("--iterate", "N", "The limit on EM iterations. Default: 1200."),
     _em("--convcrit", "X", "The Aitken threshold for convergence. Default: 1e-5."),
     _em("--iteratexnorm", "N", "The limit on a covariance model's inner iterations."),

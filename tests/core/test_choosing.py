@@ -167,3 +167,64 @@ def test_intervals_cover_the_truth(family):
                 r["ci_low"] < t < r["ci_high"] for r, t in zip(rows, [1, 0.4, 2, -0.2], strict=True)
             ]
     assert all(0.89 < np.mean(hits) < 0.995 for hits in covered.values())
+
+
+def correlated_regressors():
+    rng = np.random.default_rng(0)
+    x = rng.multivariate_normal(np.zeros(3), 0.9 + 0.1 * np.eye(3), 500)
+    y = np.tile([2, -2], 250) * (1 + x[:, 0]) + x[:, 1] + rng.normal(size=500)
+    return pd.DataFrame(x, columns=list("abc")).assign(y=y)
+
+
+def test_compare_charges_normal_variables_jointly_and_given_those_that_a_model_has():
+    data = correlated_regressors()
+    normal = {"none": None, "a": "a", "bc": "b c", "all": "a b c"}
+    fits = {name: cwmglm_cli.fit(data, "y a b c", xnormal=x) for name, x in normal.items()}
+
+    def one_class(names):
+        x = data[names.split()]
+        return stats.multivariate_normal.logpdf(x, x.mean(), x.cov(ddof=0)).sum()
+
+    charges = {name: one_class("a b c") - (one_class(x) if x else 0) for name, x in normal.items()}
+    ranking = cwmglm_cli.compare(fits, data)
+    assert ranking.best.name == "none"
+    for model, df in zip(ranking.models, [9, 7, 4, 0], strict=True):
+        assert model.loglik == pytest.approx(fits[model.name].loglik + charges[model.name])
+        assert model.df == fits[model.name].df + df
+    # No one model need hold all the variables.
+    apart = cwmglm_cli.compare({name: fits[name] for name in ("a", "bc")}, data)
+    assert [m.loglik for m in apart.models] == pytest.approx(
+        [m.loglik for m in ranking.models[1:3]]
+    )
+
+
+def test_compare_gives_statas_bic_for_correlated_regressors(shared):
+    data = read(shared / "data/correlated.csv")
+    fits = {option: cwmglm_cli.fit(data, y="y", **{option: "a b"}) for option in ("x", "xnormal")}
+    best = cwmglm_cli.compare(fits, data).best
+    assert (best.name, best.criteria["bic"]) == ("x", pytest.approx(4464.03, abs=0.01))
+
+
+def test_compare_refuses_normal_variables_that_are_one():
+    data = correlated_regressors().assign(double=lambda frame: 2 * frame["a"])
+    fits = [cwmglm_cli.fit(data, "y a, k(1)", xnormal=name) for name in ("a", "double")]
+    with pytest.raises(InputError, match="a, double have no joint normal"):
+        cwmglm_cli.compare(fits, data)
+
+
+def test_a_parametric_bootstrap_names_a_response_that_is_also_trials():
+    data = admissions().query("doses > 0")
+    fit = cwmglm_cli.fit(data, "doses age, family(poisson) xbinomial(missed:doses)", ndraw=2)
+    with pytest.raises(InputError, match="doses has a distribution"):
+        cwmglm_cli.bootstrap(fit, data, parametric=True)
+
+
+def test_huge_weights_are_refused_by_name_where_each_observation_is_drawn():
+    data = pd.DataFrame({"y": range(10), "people": 30_000_000})
+    options = {"y": "y", "family": "poisson", "fweight": "people"}
+    fit = cwmglm_cli.fit(data, **options)
+    with pytest.raises(InputError, match="weights in people total 300,000,000"):
+        cwmglm_cli.bootstrap(fit, data, parametric=True)
+    with pytest.raises(InputError, match="weights in people total 300,000,000"):
+        cwmglm_cli.select(data, **options, k="1/2", lrt=19)
+    assert cwmglm_cli.bootstrap(fit, data, reps=10).bootstrap.failed == 0

@@ -253,3 +253,50 @@ def test_classes_that_all_sit_on_ties_are_passed_over(vcov):
     data = clusters((300, 0, 1), (300, [0, 4], 1))
     data["a"] = data.index % 2 + np.where(data.index % 25 == 0, data["a"] / 10, 0)
     assert cwmglm_cli.fit(data, xnormal="a b", vcov=vcov, truth="truth").ari > 0.8
+
+
+@pytest.mark.parametrize("size", [1e-9, 1e9])
+def test_a_regressor_with_a_few_values_of_any_size_gets_least_squares(size):
+    rng = np.random.default_rng(0)
+    x = np.zeros(200_000)
+    x[:5] = rng.uniform(1, 2, 5)
+    data = pd.DataFrame(
+        {"x": x * size, "y": rng.normal(size=200_000), "g": rng.integers(2, size=200_000)}
+    )
+    fit = cwmglm_cli.fit(data, y="y", x="x", k=1)
+    assert estimates(fit, "glm")["x"] * size == pytest.approx(np.polyfit(x, data["y"], 1)[0])
+    variance = estimates(cwmglm_cli.fit(data, xnormal="x", k=1), "cov")["x,x"]
+    assert variance == pytest.approx(data["x"].var(ddof=0), rel=1e-9, abs=0)
+
+
+@pytest.mark.parametrize(
+    ("support", "family", "value"),
+    [
+        ("positive", "gamma", 0),
+        ("count", "poisson", -1),
+        ("count", "nbinomial", 0.5),
+        ("successes", "binomial", 9),
+        ("levels", "multinomial", 9),
+    ],
+)
+def test_a_response_that_the_family_cannot_have_does_not_stop_a_prediction(support, family, value):
+    data = study(support).astype({"y": float})
+    fit = cwmglm_cli.fit(data, y="y", xnormal="x", family=family, ndraw=2)
+    odd = cwmglm_cli.predict(fit, data.assign(y=data["y"].mask(data.index % 2 == 1, value)))
+    blank = cwmglm_cli.predict(fit, data.assign(y=data["y"].mask(data.index % 2 == 1)))
+    assert odd["yhat"].notna().all()
+    pd.testing.assert_frame_equal(odd, blank)
+    assert "In 200 of the rows, the first being row 2, y has" in odd.attrs["warnings"][0]
+    assert blank.attrs["warnings"] == []
+
+
+@pytest.mark.parametrize("term", ["i.level", "w"])
+def test_rows_without_a_concomitant_are_dropped_and_counted_under_missing_em(term):
+    data, name = study("real"), term.removeprefix("i.")
+    data = data.assign(
+        **{name: data[name].mask(data.index < 30)}, x=data["x"].mask(data.index > 379)
+    )
+    options = {"xnormal": "x u", "concomitant": term, "missing": "em"}
+    fit = cwmglm_cli.fit(data, **options)
+    assert (fit.rows.dropped_blanks, fit.rows.modelled_blanks) == ({name: 30}, {"x": 20})
+    assert fit.loglik == pytest.approx(cwmglm_cli.fit(data[30:], **options).loglik)

@@ -4,7 +4,7 @@ import pytest
 
 from tests.docs.pages import blocks, first_absent_line, page
 
-PAGES = ("tutorial", "from-stata", "from-r", "python", "model-files")
+PAGES = ("tutorial", "from-stata", "from-r", "python", "model-files", "local-maxima")
 INSTALLATION = ["python3 -m venv .venv", ". .venv/bin/activate"]
 
 
