@@ -91,6 +91,8 @@ TUNED = (
                  [[0, 1.5, -1], [3, -1.5, 0.5]], means=[[0, 0], [3, 2.5]]),
     _latent_classes("Three latent classes", 400, (0.5, 0.3, 0.2),
                     ["000000", "111000", "111111"], 0.85),
+    _regressions("A tight line in a wide one", 240, (0.92, 0.08), "gaussian",
+                 [[0, 1], [0, -1]], sd=[1, 0.02]),
 )
 LEFT_ALONE = (
     _regressions("Three lines", 150, (0.4, 0.3, 0.3), "gaussian",
@@ -109,6 +111,8 @@ LEFT_ALONE = (
                  means=[[0, 0], [2.5, 0], [0.5, 3.5]], spreads=[1, 0.8, 0.8]),
     _latent_classes("Four latent classes", 1000, (0.4, 0.3, 0.2, 0.1),
                     ["00000000", "11110000", "00001111", "11111111"], 0.8),
+    _normal_mixture("A tight cluster in a wide one", 300, (0.93, 0.07),
+                    means=[[0, 0], [0.5, 1]], spreads=[1, 0.03]),
 )
 # fmt: on
 DESIGNS = {design.name: design for design in (*TUNED, *LEFT_ALONE)}

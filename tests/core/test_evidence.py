@@ -23,7 +23,7 @@ def evidence_of_classes(data, **options):
         estimator = Estimator(problem.model, problem.sample)
         theta = estimator.estimate(problem.model).runs.theta
         e_step = EStep(problem.model, problem.sample)
-        return estimator.space.evidence(e_step, theta, *e_step(theta))[0]
+        return estimator.searched.evidence(e_step, theta, *e_step(theta))[0]
 
 
 def assert_ranked_like(integral, data, partitions, tolerance, **options):
@@ -87,7 +87,10 @@ def test_a_gaussian_regression_has_the_integral_also_where_a_class_is_tight():
                 rows.y.mean(), centre, np.sqrt(2 * variance + np.exp(u) / n)
             )
             ratio = np.exp(u) / (variance / 2)
-            weight = stats.f.logpdf(ratio, 8, 8) + np.log(ratio) + np.log(min(ratio, 2)) / 2
+            usual, rare = (
+                ratio * stats.f.pdf(ratio, df, df) / stats.f.pdf(1, df, df) for df in (8, 1)
+            )
+            weight = np.log(usual + rare / 20) + np.log(min(ratio, 2)) / 2
             return loglik + weight + np.log(n) - u / 2
 
         peak = log_integrand(own)
@@ -129,6 +132,17 @@ def test_a_few_rows_in_line_are_passed_over_and_named():
     fit = cwmglm_cli.fit(data, "y a b c, k(3)")
     assert fit.loglik < spike.loglik - 10
     assert min(fit.prior) > 0.12
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_small_tight_class_inside_a_wide_one_is_found(seed):
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame({"x": np.r_[rng.normal(size=200), rng.normal(1, 0.01, 15)]})
+    ranking = cwmglm_cli.select(
+        data.assign(tight=data.index >= 200), xnormal="x", k="1/3", truth="tight"
+    )
+    assert (ranking.best.k, ranking.warnings) == (2, ())
+    assert ranking.fit.ari > 0.7
 
 
 def test_a_grid_of_too_many_classes_still_has_a_best():

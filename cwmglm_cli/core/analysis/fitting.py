@@ -21,8 +21,8 @@ from cwmglm_cli.core.runtime import report_progress
 HARD_ERRORS = "With --hard the standard errors treat the classes as known, so they are too small."
 _FEW_ROWS = 5
 _SPURIOUS = (
-    "The solution may be spurious: it has less evidence than one with fewer classes, so its "
-    "likelihood may rest on rows that fit by chance. Try a smaller --k."
+    "The solution may be spurious: the evidence favours fewer classes, so its likelihood may rest "
+    "on rows that fit by chance. Try a smaller --k."
 )
 
 
@@ -72,7 +72,7 @@ def assemble(encoded: Encoded, solution: Solution) -> Fit:
     if identified:
         undetermined = with_flat_coefficients(fitted, float(run.loglik[0]), undetermined)
     parameters, wald = tabulate(fitted, undetermined, errors)
-    warnings = [*encoded.notes, *[_SPURIOUS] * solution.spurious]
+    warnings = [*encoded.notes, *[_SPURIOUS] * (s.rival in solution.spurious)]
     warnings += _warnings(model, run, problem, parameters, errors)
     warnings += [
         f"Class {j} is the most probable one for just {size} of the {summary.n:,.0f} rows."

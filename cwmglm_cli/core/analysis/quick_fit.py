@@ -12,9 +12,9 @@ from cwmglm_cli.core.data.distinct import distinct_rows
 from cwmglm_cli.core.data.encoding import Encoded
 from cwmglm_cli.core.em.estimation import Solution, check_size
 from cwmglm_cli.core.em.maxima import Maxima
-from cwmglm_cli.core.em.nested import are_spurious, with_copied_classes
+from cwmglm_cli.core.em.nested import are_spurious
 from cwmglm_cli.core.em.runs import Runs
-from cwmglm_cli.core.em.search import Search, SearchRows, nothing_found
+from cwmglm_cli.core.em.search import Search, SearchRows, Stream, nothing_found
 from cwmglm_cli.core.errors import FitError
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.parts.normal.structure import equivalent_model, is_nested
@@ -41,19 +41,19 @@ def quick_fit(encoded: Encoded, ks: Sequence[int], vcovs: Sequence[str], open_en
     check_size(base.changed(k=min(ks)), sample)
     size = max(_SEARCH_ROWS, 50 * (base.normal.size if base.normal else 0))
     rows = distinct_rows(sample.miniature(size, base.specification.seed), base.specification)
-    space, tolerance = SearchRows.of(base, rows), base.specification.convcrit
+    searched, tolerance = SearchRows.of(base, rows), base.specification.convcrit
     rough_gain = _ROUGH_GAIN_A_ROW * min(size, sample.n)
     rough = base.changed(convcrit=max(rough_gain, tolerance))
     if open_ended:
         rough = rough.changed(iterate=min(_ROUGH_PASSES, base.specification.iterate))
     ks = [k for k in ks if k <= sample.size]
-    for model, maxima in _ranked(space, rough, ks, vcovs, open_ended):
+    for model, maxima in _ranked(searched, rough, ks, vcovs, open_ended):
         model = model.changed(convcrit=tolerance, iterate=base.specification.iterate)
         check_information_size(model)
         number, best = COVARIANCE_MODELS.index(model.specification.vcov), maxima.runs[:1]
-        maxima = maxima.account()
-        theta = model.loosen(model.under(best.theta, np.array([number])), space.pooled)
-        space.race(model, {number: maxima}, sample).advance(Runs.at(theta, best.hits), tolerance)
+        maxima = maxima.tally()
+        theta = model.loosen(model.under(best.theta, np.array([number])), searched.pooled)
+        searched.race(model, {number: maxima}, sample).advance(Runs.at(theta, best.hits), tolerance)
         if maxima:
             solution = Solution.of(maxima, size if size < sample.size else None)
             return assemble(replace(encoded, model=model), solution)
@@ -64,15 +64,15 @@ def quick_fit(encoded: Encoded, ks: Sequence[int], vcovs: Sequence[str], open_en
 
 
 def _ranked(
-    space: SearchRows, base: Model, ks: Sequence[int], vcovs: Sequence[str], open_ended: bool
+    searched: SearchRows, base: Model, ks: Sequence[int], vcovs: Sequence[str], open_ended: bool
 ) -> list[tuple[Model, Maxima]]:
     """The models whose best maximum is not spurious beside the best of fewer classes, by BIC."""
-    n, found = space.rows.row_weights.sum(), list[tuple[Model, Maxima]]()
+    n, found = searched.rows.row_weights.sum(), list[tuple[Model, Maxima]]()
     for done, k in enumerate(ks):
         report_progress("Choosing the number of classes", done, len(ks))
         models = [base.changed(k=k, vcov=vcov) for vcov in vcovs]
-        fits = _fits(space, models, 1 if open_ended else _SOME_STARTS)
-        sound = [fit for fit in fits if not _is_spurious(space, *fit, found)]
+        fits = _fits(searched, models, 1 if open_ended else _SOME_STARTS)
+        sound = [fit for fit in fits if not _is_spurious(searched, *fit, found)]
         found += sound
         found.sort(key=lambda one: one[0].df * math.log(n) - 2 * one[1].runs.loglik[0])
         best = found[0][0].k if found else ks[0]
@@ -82,26 +82,23 @@ def _ranked(
 
 
 def _is_spurious(
-    space: SearchRows, model: Model, maxima: Maxima, smaller: Sequence[tuple[Model, Maxima]]
+    searched: SearchRows, model: Model, maxima: Maxima, smaller: Sequence[tuple[Model, Maxima]]
 ) -> bool:
     for inner, own in smaller:
         if inner.k == 1 or is_nested(inner.specification.vcov, model.specification.vcov):
-            best = maxima.runs[:1]
-            nested = model.under(
-                with_copied_classes(model, own.runs)[None], model.vcovs(best.theta)
-            )
-            return bool(are_spurious(best, nested, space.evidence, space.e_step(model))[0])
+            e_step = searched.e_step(model)
+            return bool(are_spurious(maxima.runs[:1], [own.runs], searched.evidence, e_step)[0])
     return False
 
 
-def _fits(space: SearchRows, models: Sequence[Model], starts: int) -> list[tuple[Model, Maxima]]:
+def _fits(searched: SearchRows, models: Sequence[Model], starts: int) -> list[tuple[Model, Maxima]]:
     """Of models with the same k, whose covariance models share their starts."""
     k, size = models[0].k, models[0].normal.size if models[0].normal else 0
     distinct = {
         COVARIANCE_MODELS.index(equivalent_model(model.specification.vcov, k, size)): model
         for model in reversed(models)
     }
-    search = Search(space, models[0], nothing_found(models[0], list(distinct)), 0)
+    search = Search(searched, models[0], nothing_found(models[0], list(distinct)), Stream.STARTS)
     labels = np.array([_tight_partition(search) for _ in range(starts if k > 1 else 1)])
     numbers = np.repeat(list(distinct), len(labels))
     runs = search.from_partitions(np.tile(labels, (len(distinct), 1)), numbers)
@@ -122,8 +119,8 @@ def _tight_partition(search: Search) -> Array:
         return np.asarray(search.partitioner.kmeans(k, 1)[0])
     labels = search.partitioner.kmeans(k, _KMEANS_A_START)
     values = np.array(
-        [(search.space.rows[v.name] - v.centre) / v.scale for v in normal.variables]
+        [(search.searched.rows[v.name] - v.centre) / v.scale for v in normal.variables]
     ).T
-    members = (labels[:, None] == np.arange(k)[:, None]) * search.space.rows.row_weights
+    members = (labels[:, None] == np.arange(k)[:, None]) * search.searched.rows.row_weights
     sums, sizes = members @ np.nan_to_num(values).clip(-4, 4), members @ np.isfinite(values)
     return np.asarray(labels[(sums**2 / (sizes + 1e-300)).sum(axis=(1, 2)).argmax()])

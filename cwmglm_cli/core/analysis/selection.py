@@ -34,11 +34,11 @@ from cwmglm_cli.core.results import Candidate, ClassCountTest, Ranking
 from cwmglm_cli.core.runtime import map_threads
 from cwmglm_cli.core.specification import CRITERIA, Specification
 
-SPURIOUS = "may be spurious: less evidence than fewer classes"
+SPURIOUS = "may be spurious: the evidence favours fewer classes"
 _CLASSES_BEYOND_LABELS = 2
 _AT_A_TIME = 6
 _LEAST_ALLOWANCE = 10.0
-"""On the scale of the criteria: how much better a cell may prove when it is fitted alone."""
+"""On the scale of the criteria: how much better a cell may prove under the search of `fit`."""
 
 
 class _Family:
@@ -71,7 +71,7 @@ class _Family:
         return {key: self._hope(key, criterion) for key in self._judged}
 
     def fit_contenders(self, bar: float, leaders: Sequence[Candidate], criterion: str) -> bool:
-        """Fit alone the `leaders`, and what might get under the `bar`. Returns whether any were.
+        """Search fully the `leaders`, and what might get under the `bar`. Returns whether any were.
 
         The brief search may have missed as much in any cell as it is seen to have missed in one.
         """
@@ -82,7 +82,7 @@ class _Family:
         cells = sorted(near - self.grid.final, key=lambda key: (hopes[key], key))[:_AT_A_TIME]
         cells.sort(reverse=True)
         if cells:
-            self.grid.fit_alone(cells)
+            self.grid.fit_fully(cells)
             self._judge()
             gains = (hopes[key] - self._hope(key, criterion) for key in cells)
             self._allowance = max(self._allowance, *(g for g in gains if np.isfinite(g)), 0.0)

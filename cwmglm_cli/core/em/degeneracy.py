@@ -69,7 +69,8 @@ class Degeneracy:
             _SHRINKAGE * fitted < overall
         )
         suspects = np.flatnonzero(suspect.any(axis=(1, 2)) & (reasons == "") & ~runs.failed)
-        # A variance that the classes share cannot follow one class's rows down.
+        # A fitted variance like the other classes' is shared, and need not have followed its rows
+        # down: then it counts only if the rows' own variance is not far below it.
         shared = fitted * (
             _SHRINKAGE * fitted > np.einsum("rk,rkv->rv", runs.shares, fitted)[:, None]
         )
@@ -84,7 +85,7 @@ class Degeneracy:
         return reasons
 
     def _tie(self, variable: int, weights: Array, least: float) -> str:
-        """Nearly all of a class is on one value, and its rows' variance is small, but `least`."""
+        """Whether nearly all of a class is on one value, with a small variance above `least`."""
         x = self._variables[variable]
         shares = x.tally(weights)
         if not shares.max() > _TIED_SHARE:

@@ -10,36 +10,38 @@ from cwmglm_cli.core.em.evidence import DECISIVE
 from cwmglm_cli.core.em.maxima import Maxima
 from cwmglm_cli.core.em.race import Found
 from cwmglm_cli.core.em.runs import Runs
-from cwmglm_cli.core.em.search import LEADER_TOLERANCE, Search, SearchRows, nothing_found
+from cwmglm_cli.core.em.search import LEADER_TOLERANCE, Search, SearchRows, Stream, nothing_found
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.runtime import map_tasks, report_progress
 
 _STARTS_A_TASK = 100
 _CARRIED = 3
 _AGREEING = 3
-_MOST_NOVELTY = 0.2
+_NEW_MAXIMA_A_SEARCH = 0.2
 _LEADING, _LEADING_MARGIN = 4, math.log(20)
 _MOST_SEARCHES = 25
 # Of all the searches together: a few seconds of one core.
 _MOST_OPERATIONS = 1.5e10
 
 
-def _usual_starts(space: SearchRows, model: Model, sharers: int = 1) -> int:
+def _usual_starts(searched: SearchRows, model: Model, vcov_count: int = 1) -> int:
     """Of one search, under each of the covariance models that share it."""
     if model.specification.initialize != "auto":
         return 10
-    if sharers == 1:
-        return space.affordable(model, 20 * model.k, 8)
-    return space.affordable(model, 8 * model.k, 4, sharers)
+    if vcov_count == 1:
+        return searched.affordable(model, 20 * model.k, 8)
+    return searched.affordable(model, 8 * model.k, 4, vcov_count)
 
 
-def race_starts(space: SearchRows, model: Model, vcovs: Sequence[int], number: int = 0) -> Found:
+def race_starts(searched: SearchRows, model: Model, vcovs: Sequence[int], number: int = 0) -> Found:
     """The starts that the specification asks for, under each covariance model."""
     s = model.specification
-    count = s.ndraw or _usual_starts(space, model, len(vcovs)) if space.has_choices(model) else 1
+    count = (
+        s.ndraw or _usual_starts(searched, model, len(vcovs)) if searched.has_choices(model) else 1
+    )
 
     def race(first: int) -> Found:
-        search = Search(space, model, nothing_found(model, vcovs), 0, first, number)
+        search = Search(searched, model, nothing_found(model, vcovs), Stream.STARTS, first, number)
         starts = search.starts(s.initialize, min(_STARTS_A_TASK, count - first))
         search.race.run(starts, stages=s.initialize == "auto" and count > 2)
         return search.found
@@ -51,19 +53,19 @@ def race_starts(space: SearchRows, model: Model, vcovs: Sequence[int], number: i
     return found
 
 
-def makes_moves(space: SearchRows, model: Model) -> bool:
+def makes_moves(searched: SearchRows, model: Model) -> bool:
     """Only `auto` goes beyond its starts."""
-    return model.specification.initialize == "auto" and space.has_choices(model)
+    return model.specification.initialize == "auto" and searched.has_choices(model)
 
 
-def improve(space: SearchRows, model: Model, found: Found, number: int = 0) -> None:
+def improve(searched: SearchRows, model: Model, found: Found, number: int = 0) -> None:
     """Moves from the best maxima of one covariance model."""
-    if makes_moves(space, model):
-        k, count = model.k, space.affordable(model, 12 * model.k, model.k)
+    if makes_moves(searched, model):
+        k, count = model.k, searched.affordable(model, 12 * model.k, model.k)
         # A later search is checked by the others, so it may give up sooner than the first.
         patience = min(2 if number else 4, k - 1 + (k > 3))
         patience = patience if count > 3 * k else _least_patience(model)
-        Search(space, model, found, 1, number).improve(count, patience, rounds=4 * k)
+        Search(searched, model, found, Stream.MOVES, number).improve(count, patience, rounds=4 * k)
 
 
 def _least_patience(model: Model) -> int:
@@ -71,40 +73,42 @@ def _least_patience(model: Model) -> int:
     return 1 + model.k // 8
 
 
-def widen(space: SearchRows, model: Model, found: Found, number: int | None = None) -> Found:
+def widen(searched: SearchRows, model: Model, found: Found, number: int | None = None) -> Found:
     """Rank the leading maxima again on more rows. Search `number` looks there for rarer classes."""
-    accounts = {vcov: maxima.account() for vcov, maxima in found.items()}
-    search = Search(space, model, accounts, 2, number or 0)
+    tallies = {vcov: maxima.tally() for vcov, maxima in found.items()}
+    search = Search(searched, model, tallies, Stream.MORE_ROWS, number or 0)
     entrants = Runs.join([maxima.runs[:_CARRIED] for maxima in found.values()])
-    search.race.advance(space.loosened(model, entrants), search.race.rough)
+    search.race.advance(searched.restarts(model, entrants), search.race.rough)
     if unfound := [vcov for vcov, maxima in search.found.items() if not maxima]:
-        search.found.update(race_starts(space, model, unfound))
-    if number is not None and makes_moves(space, model):
-        count = space.affordable(model, 4 * model.k, model.k)
+        search.found.update(race_starts(searched, model, unfound))
+    if number is not None and makes_moves(searched, model):
+        count = searched.affordable(model, 4 * model.k, model.k)
         search.improve(count, _least_patience(model), rounds=model.k)
     return search.found
 
 
-def whole_search(space: SearchRows, model: Model, vcov: int, number: int) -> Maxima:
-    """Starts and moves on a subsample of its own, then on all of `space`."""
-    narrow = space.narrowed(model, number)
+def whole_search(searched: SearchRows, model: Model, vcov: int, number: int) -> Maxima:
+    """Starts and moves on a subsample of its own, then on all of `searched`."""
+    narrow = searched.narrowed(model, number)
     found = race_starts(narrow, model, [vcov], number)
     improve(narrow, model, found, number)
-    return (found if narrow is space else widen(space, model, found, number))[vcov]
+    return (found if narrow is searched else widen(searched, model, found, number))[vcov]
 
 
-def search_until_agreed(space: SearchRows, model: Model, vcov: int) -> Maxima:
+def search_until_agreed(searched: SearchRows, model: Model, vcov: int) -> Maxima:
     """Whole searches, while new leading maxima still turn up.
 
     `ndraw` fixes the number of starts instead, which are shared among searches of the usual size.
     """
-    ndraw, repeats = model.specification.ndraw, makes_moves(space, model)
-    planned = -(-ndraw // _usual_starts(space.narrowed(model), model)) if ndraw and repeats else 1
+    ndraw, repeats = model.specification.ndraw, makes_moves(searched, model)
+    planned = (
+        -(-ndraw // _usual_starts(searched.narrowed(model), model)) if ndraw and repeats else 1
+    )
     searches, maxima, numbers = list[Maxima](), Maxima.none(model), range(planned)
 
     def search(number: int) -> Maxima:
         own = model.changed(ndraw=(ndraw + number) // planned) if ndraw else model
-        return whole_search(space, own, vcov, number)
+        return whole_search(searched, own, vcov, number)
 
     while numbers:
         report_progress("Searching", len(searches))
@@ -112,17 +116,24 @@ def search_until_agreed(space: SearchRows, model: Model, vcov: int) -> Maxima:
             searches.append(more)
             maxima.absorb(more)
         # Runs that stopped at several places on one ridge must not count as several maxima.
-        space.race(model, {vcov: maxima}).converge(_leading, LEADER_TOLERANCE)
-        leading, done = maxima.runs[_leading(maxima)], len(searches)
-        finders = np.sum([one.includes(leading) for one in searches], axis=0)
-        maxima.searches, maxima.agreeing = done, max(1, int(finders[:1].sum()))
+        searched.race(model, {vcov: maxima}).converge(_leading, LEADER_TOLERANCE)
+        finders, done = _count_agreement(maxima, searches), len(searches)
         # Two at a time, whatever the number of cores, so that the result does not depend on it.
         goes_on = repeats and not ndraw and _is_worth_going_on(maxima, finders)
         numbers = range(done, done + 2 * goes_on)
     if len(searches) > 1:
         # No search has had the others' runners-up to move from.
-        improve(space, model, {vcov: maxima}, len(searches))
+        improve(searched, model, {vcov: maxima}, len(searches))
+        _count_agreement(maxima, searches)
     return maxima
+
+
+def _count_agreement(maxima: Maxima, searches: Sequence[Maxima]) -> Array:
+    """How many searches reached each leading maximum. That of the best is noted in `maxima`."""
+    leading = maxima.runs[_leading(maxima)]
+    finders: Array = np.sum([one.includes(leading) for one in searches], axis=0)
+    maxima.searches, maxima.agreeing = len(searches), max(1, int(finders[:1].sum()))
+    return finders
 
 
 def _leading(maxima: Maxima) -> Array:
@@ -140,4 +151,6 @@ def _is_worth_going_on(maxima: Maxima, finders: Array) -> bool:
     if done == 1:
         # One search will do if separate starts reached its best maximum, and none comes near it.
         return not (maxima.leading(2 * DECISIVE, 2).sum() == 1 and maxima.runs.hits[0] > 1)
-    return bool((finders[:1] < _AGREEING).any() or (finders == 1).sum() / done > _MOST_NOVELTY)
+    return bool(
+        (finders[:1] < _AGREEING).any() or (finders == 1).sum() / done > _NEW_MAXIMA_A_SEARCH
+    )

@@ -13,10 +13,10 @@ from cwmglm_cli.core.em.effort import search_until_agreed, whole_search
 from cwmglm_cli.core.em.evidence import DECISIVE
 from cwmglm_cli.core.em.loop import fit_memberships
 from cwmglm_cli.core.em.maxima import Maxima
-from cwmglm_cli.core.em.nested import are_spurious, with_copied_classes, without_a_class
+from cwmglm_cli.core.em.nested import are_spurious, without_a_class
 from cwmglm_cli.core.em.race import Found
 from cwmglm_cli.core.em.runs import Runs
-from cwmglm_cli.core.em.search import SearchRows, best_alone, nothing_found, search_size
+from cwmglm_cli.core.em.search import SearchRows, nothing_found, search_size, the_best
 from cwmglm_cli.core.em.starts import given_memberships
 from cwmglm_cli.core.errors import FitError, InputError
 from cwmglm_cli.core.limits import check_memory
@@ -35,8 +35,8 @@ class Solution:
 
     runs: Runs
     report: SearchReport
-    spurious: bool = False
-    """Whether even the first has less evidence than a fit with fewer classes (`nested.py`)."""
+    spurious: frozenset[int] = frozenset()
+    """Which of them are, by `nested.are_spurious`."""
 
     @staticmethod
     def of(maxima: Maxima, searched_rows: int | None) -> "Solution":
@@ -94,13 +94,13 @@ class Estimator:
     def __init__(self, largest: Model, sample: Sample) -> None:
         size = _WIDENING * search_size(largest)
         self.in_memory = sample.size <= size
-        """Whether `space` holds the whole sample."""
+        """Whether `searched` holds the whole sample."""
         # The maxima are ranked on these rows, so they are the same whatever the seed.
         rows = distinct_rows(sample.miniature(size, 0), largest.specification)
-        self.space = SearchRows.of(largest, rows)
+        self.searched = SearchRows.of(largest, rows)
         self.sample = Sample.of(rows) if self.in_memory else sample
-        searched = len(self.space.narrowed(largest).rows)
-        self._searched = None if self.in_memory and searched == len(rows) else searched
+        narrow = len(self.searched.narrowed(largest).rows)
+        self._searched_size = None if self.in_memory and narrow == len(rows) else narrow
 
     def estimate(self, model: Model) -> Solution:
         """`solve`, but a failure is an error."""
@@ -114,33 +114,35 @@ class Estimator:
         if model.specification.initialize == "custom" or model.k == 1:
             maxima = self.from_initial(model, [vcov])[vcov]
         else:
-            space = self.space
+            searched = self.searched
             if repeat:
-                maxima = search_until_agreed(space, model, vcov)
+                maxima = search_until_agreed(searched, model, vcov)
             else:
-                maxima = whole_search(space, model, vcov, 0)
+                maxima = whole_search(searched, model, vcov, 0)
             report_progress("Converging", 0)
             maxima = self.finish(model, {vcov: maxima}, _competing)[vcov]
         if isinstance(best := self.outcome(maxima), str):
             return best
         runs = maxima.runs[_competing(maxima)]
-        if not len(fewer := without_a_class(self.space, model, best.theta)):
-            return replace(best, runs=runs)
-        nested, e_step = with_copied_classes(model, fewer)[None], EStep(model, self.sample)
-        spurious = are_spurious(runs, nested, self.space.evidence, e_step)
-        kept = ~spurious & ~spurious[0] | (np.arange(len(runs)) == 0)
-        highest = None if kept[runs.loglik.argmax()] else float(runs.loglik.max())
-        return Solution(
-            runs[kept], replace(best.report, spurious_loglik=highest), bool(spurious[0])
+        spurious = np.zeros(len(runs), bool)
+        if len(fewer := without_a_class(self.searched, model, best.theta)):
+            spurious = are_spurious(
+                runs, [fewer], self.searched.evidence, EStep(model, self.sample)
+            )
+        # A maximum that is there only for its high likelihood must at least not be spurious.
+        kept = ~spurious | (runs.evidence >= maxima.evidence - DECISIVE)
+        report = replace(
+            best.report, spurious_loglik=None if kept.all() else float(runs.loglik.max())
         )
+        return Solution(runs[kept], report, frozenset(np.flatnonzero(spurious[kept]).tolist()))
 
     def from_initial(self, model: Model, vcovs: Sequence[int]) -> Found:
         """The user's own start is followed wherever it leads, short of a collapse."""
         race, s = (
-            self.space.race(model, nothing_found(model, vcovs), self.sample),
+            self.searched.race(model, nothing_found(model, vcovs), self.sample),
             model.specification,
         )
-        theta = model.from_pooled(self.space.pooled, np.array(vcovs))
+        theta = model.from_pooled(self.searched.pooled, np.array(vcovs))
         starts = fit_memberships(race.e_step, theta, given_memberships(model), s.iterateglm)
         for maxima in race.found.values():
             maxima.starts = 1
@@ -148,24 +150,24 @@ class Estimator:
         return race.found
 
     def finish(
-        self, model: Model, found: Found, wanted: Callable[[Maxima], Array] = best_alone
+        self, model: Model, found: Found, wanted: Callable[[Maxima], Array] = the_best
     ) -> Found:
-        """What was found in `space`, with the `wanted` maxima converged on all the rows."""
+        """What was found in `searched`, with the `wanted` maxima converged on all the rows."""
         if self.in_memory:
-            race = self.space.race(model, found)
+            race = self.searched.race(model, found)
         else:
             entrants = Runs.join([maxima.runs[wanted(maxima)] for maxima in found.values()])
-            accounts = {vcov: maxima.account() for vcov, maxima in found.items()}
-            race = self.space.race(model, accounts, self.sample)
+            tallies = {vcov: maxima.tally() for vcov, maxima in found.items()}
+            race = self.searched.race(model, tallies, self.sample)
             # Rivals are ranked roughly first, since on all the rows most fall far behind.
             tolerance = race.rough if len(entrants) > len(found) else model.specification.convcrit
-            race.advance(self.space.loosened(model, entrants), tolerance)
+            race.advance(self.searched.restarts(model, entrants), tolerance)
         race.converge(wanted)
         return race.found
 
     def outcome(self, maxima: Maxima) -> Solution | str:
         """The best maximum alone, or why there is none."""
-        return Solution.of(maxima, self._searched) if maxima else _failure(maxima)
+        return Solution.of(maxima, self._searched_size) if maxima else _failure(maxima)
 
 
 def _failure(maxima: Maxima) -> str:

@@ -1,4 +1,4 @@
-"""Fit many k and covariance models together, more cheaply than each could be fitted alone."""
+"""Fit many k and covariance models together, more cheaply than each could be fitted separately."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -12,7 +12,7 @@ from cwmglm_cli.core.em.e_step import EStep
 from cwmglm_cli.core.em.effort import race_starts, widen
 from cwmglm_cli.core.em.estimation import Estimator, Solution, check_size
 from cwmglm_cli.core.em.loop import fit_memberships, run_em
-from cwmglm_cli.core.em.nested import are_spurious, with_copied_classes
+from cwmglm_cli.core.em.nested import are_spurious, embedded
 from cwmglm_cli.core.em.race import Found
 from cwmglm_cli.core.em.runs import Runs
 from cwmglm_cli.core.em.sharing import share
@@ -46,7 +46,7 @@ class Grid:
             except InputError as error:
                 self.outcomes[k, vcov] = str(error).rstrip(".")
         self.final = {cell for cell in cells if cell[0] == 1 or cell in self.outcomes}
-        """The cells that have had the search that each would get alone, or that need none."""
+        """The cells that have had the search of `fit`, or that need none."""
         self._estimator = Estimator(self.model(max(self._vcovs, default=1)), sample)
 
     def model(self, k: int, vcov: str | None = None) -> Model:
@@ -73,32 +73,34 @@ class Grid:
         models = {k: self.model(k) for k in ks}
         if initialize == "custom" or not ks:
             return {k: estimator.from_initial(models[k], vcovs[k]) for k in ks}
-        space = estimator.space.narrowed(models[ks[0]])
-        raced = map_tasks(lambda k: race_starts(space, models[k], vcovs[k]), ks, "Racing starts")
+        searched = estimator.searched.narrowed(models[ks[0]])
+        raced = map_tasks(lambda k: race_starts(searched, models[k], vcovs[k]), ks, "Racing starts")
         found = before = dict(zip(ks, raced, strict=True))
         if initialize == "auto":
-            shared = map_tasks(lambda k: share(space, models, before, k), ks, "Sharing solutions")
+            shared = map_tasks(
+                lambda k: share(searched, models, before, k), ks, "Sharing solutions"
+            )
             found = dict(zip(ks, shared, strict=True))
 
         def finish(k: int) -> Found:
-            wide = estimator.space
+            wide = estimator.searched
             return estimator.finish(
-                models[k], found[k] if space is wide else widen(wide, models[k], found[k])
+                models[k], found[k] if searched is wide else widen(wide, models[k], found[k])
             )
 
         # On many rows, each pass uses all the cores by itself.
         finished = map_tasks(finish, ks, "Converging") if estimator.in_memory else map(finish, ks)
         return dict(zip(ks, finished, strict=True))
 
-    def fit_alone(self, cells: Sequence[Cell]) -> None:
+    def fit_fully(self, cells: Sequence[Cell]) -> None:
         """Replace these cells' outcomes by what `fit` gives."""
         in_memory, models = self._estimator.in_memory, [self.model(*cell) for cell in cells]
         sample = Sample.of(self._sample.rows()) if in_memory else self._sample
 
-        def alone(model: Model) -> Solution | str:
+        def solve(model: Model) -> Solution | str:
             return Estimator(model, sample).solve(model)
 
-        outcomes = map_tasks(alone, models, "Searching") if in_memory else map(alone, models)
+        outcomes = map_tasks(solve, models, "Searching") if in_memory else map(solve, models)
         for cell, outcome in zip(cells, outcomes, strict=True):
             self.outcomes[cell] = outcome
             self.borrowed.pop(cell, None)
@@ -121,17 +123,11 @@ class Grid:
         pairs = [pair for pair in self.nested(*cell) if pair[0][0] < cell[0] or not fewer]
         return max(pairs, key=lambda pair: pair[1].loglik, default=None)
 
-    def _embedded(self, cells: Sequence[Cell], inners: Sequence[Solution]) -> Array:
-        """Nested solutions as parameters of cells that have one k."""
-        model = self.model(cells[0][0])
-        theta = np.array([with_copied_classes(model, inner.runs) for inner in inners])
-        return model.under(theta, np.array([COVARIANCE_MODELS.index(vcov) for _, vcov in cells]))
-
     def _mark_spurious(self, cells: Sequence[Cell]) -> None:
         """Weigh cells that have one k against their nested solutions of fewer classes."""
         own = {cell: one for cell in cells if isinstance(one := self.outcomes[cell], Solution)}
         self.spurious -= set(cells)
-        for cell in (cell for cell in own if own[cell].spurious):
+        for cell in (cell for cell in own if 0 in own[cell].spurious):
             if cell[0] > min(self._vcovs) or any(self.nested(*cell)):
                 self.spurious.add(cell)
         inners = {cell: pair[1] for cell in own if (pair := self._highest_nested(cell, True))}
@@ -139,8 +135,8 @@ class Grid:
             return
         e_step = EStep(self.model(cells[0][0]), self._estimator.sample)
         runs = Runs.join([own[cell].runs[:1] for cell in inners])
-        nested = self._embedded(list(inners), list(inners.values()))
-        spurious = are_spurious(runs, nested, self._estimator.space.evidence, e_step)
+        fewer = [inner.runs for inner in inners.values()]
+        spurious = are_spurious(runs, fewer, self._estimator.searched.evidence, e_step)
         self.spurious.update(compress(inners, spurious))
 
     def _restore_order(self, k: int) -> None:
@@ -149,7 +145,8 @@ class Grid:
         If nothing sound and higher results, or the cell is final, it shows the nested solution.
         """
         while beaten := dict(self._beaten(k)):
-            theta = self._embedded(list(beaten), [inner for _, inner in beaten.values()])
+            vcovs = np.array([COVARIANCE_MODELS.index(vcov) for _, vcov in beaten])
+            theta = embedded(self.model(k), [inner.runs for _, inner in beaten.values()], vcovs)
             restarted = self._restart(self.model(k), theta.copy())
             for index, (cell, (_, inner)) in enumerate(beaten.items()):
                 self.outcomes[cell] = Solution(restarted[[index]], inner.report)
@@ -177,7 +174,7 @@ class Grid:
 
         EM cannot part copies of a class, so they are first nudged apart.
         """
-        space, e_step = self._estimator.space, EStep(model, self._estimator.sample)
+        searched, e_step = self._estimator.searched, EStep(model, self._estimator.sample)
         copied = np.array([len(np.unique(one[:, 1:], axis=0)) < model.k for one in theta])
         if copied.any():
             rng = np.random.default_rng([model.specification.seed, model.k])
@@ -189,6 +186,8 @@ class Grid:
                 return np.asarray(shares / shares.sum(axis=1, keepdims=True))
 
             theta[copied] = fit_memberships(e_step, starts, memberships, 2).theta
-        runs = run_em(e_step, Runs.at(theta), model.specification.convcrit, evidence=space.evidence)
-        runs.loglik[space.degeneracy.reasons(model, runs) != ""] = -np.inf
+        runs = run_em(
+            e_step, Runs.at(theta), model.specification.convcrit, evidence=searched.evidence
+        )
+        runs.loglik[searched.degeneracy.reasons(model, runs) != ""] = -np.inf
         return runs

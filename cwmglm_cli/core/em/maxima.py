@@ -54,7 +54,7 @@ class Maxima:
         # The highest likelihood is kept too, wherever it ranks.
         self.runs = runs[ranked[(np.arange(len(ranked)) < _MOST_KEPT) | (ranked == 0)]]
 
-    def account(self) -> "Maxima":
+    def tally(self) -> "Maxima":
         """The count of runs so far, without their maxima, to go on with on other rows."""
         return replace(self, runs=self.runs[:0])
 

@@ -10,6 +10,7 @@ from cwmglm_cli.core.arrays import Array, choose_rows
 from cwmglm_cli.core.em.partitions import Partitioner
 
 _MANY_CLASSES = 6
+_TIGHT_CHANCE = 0.2
 # Of a merge and split, a swap, a scramble, and a thinning of the rows.
 _CHANCES = (0.45, 0.2, 0.1, 0.25)
 
@@ -60,6 +61,8 @@ class Mover:
             heir = self._dissolve(labels, freed)
         if k < held:
             labels[labels == k] = freed
+        elif rng.random() < _TIGHT_CHANCE and len(tight := self._partitioner.tightest()):
+            labels[tight] = held if k > held else freed
         elif k > held:
             split(labels, freed, held, self._densities)
         else:

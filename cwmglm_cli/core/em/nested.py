@@ -1,8 +1,13 @@
 """A mixture of fewer classes is also one of k classes, in which some are copies of others.
 
-That solution is always there, and has no spike. A maximum is spurious if it has less evidence,
-although its likelihood promised decisively more than it has.
+That solution is always there, and has no spike. A maximum is spurious if its gain over it is
+decisively smaller in evidence than in likelihood, and either
+
+- it has less evidence than the copies have, or
+- BIC would prefer it to the fewer classes, but its evidence is decisively short of BIC's penalty.
 """
+
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,9 +18,10 @@ from cwmglm_cli.core.em.maxima import Maxima
 from cwmglm_cli.core.em.runs import Runs
 from cwmglm_cli.core.em.search import SearchRows
 from cwmglm_cli.core.model import Model
+from cwmglm_cli.core.specification import COVARIANCE_MODELS
 
 
-def with_copied_classes(model: Model, run: Runs) -> Array:
+def _with_copied_classes(model: Model, run: Runs) -> Array:
     """(k, width) the first run's mixture, with its largest classes shared among copies."""
     sizes, copies = run.sizes[0], np.ones(run.sizes.shape[1], int)
     for _ in range(model.k - len(sizes)):
@@ -26,22 +32,36 @@ def with_copied_classes(model: Model, run: Runs) -> Array:
     return model.arrange(theta)
 
 
-def are_spurious(runs: Runs, nested: Array, evidence: Evidence, e_step: EStep) -> Array:
-    """Each run against (runs, k, width) solutions with copied classes, or all against one."""
-    if e_step.model.able_to_evaluate(nested) is not e_step.model:
+def embedded(model: Model, inners: Sequence[Runs], vcovs: Array) -> Array:
+    """(runs, k, width) the first run of each of `inners`, under these covariance models."""
+    return model.under(np.array([_with_copied_classes(model, one) for one in inners]), vcovs)
+
+
+def are_spurious(runs: Runs, fewer: Sequence[Runs], evidence: Evidence, e_step: EStep) -> Array:
+    """Each run against its own fit of `fewer` classes, or all against one."""
+    model, vcovs = e_step.model, e_step.model.vcovs(runs.theta[: len(fewer)])
+    nested = embedded(model, fewer, vcovs)
+    if model.able_to_evaluate(nested) is not model:
         e_step = e_step.precise
     loglik, statistics = e_step(nested)
-    gain = runs.evidence - evidence(e_step, nested, loglik, statistics)
-    return np.asarray(gain < np.minimum(0, runs.loglik - loglik - DECISIVE))
+    promised = runs.loglik - loglik
+    gained = runs.evidence - evidence(e_step, nested, loglik, statistics)
+    larger = [model.changed(vcov=COVARIANCE_MODELS[vcov]) for vcov in vcovs]
+    added = [
+        m.df - m.changed(k=one.theta.shape[1]).df for m, one in zip(larger, fewer, strict=True)
+    ]
+    penalty = np.array(added) / 2 * np.log(e_step.sample.n)
+    least = np.where(promised > penalty, np.maximum(0, penalty - DECISIVE), 0.0)
+    return np.asarray(gained < np.minimum(least, promised - DECISIVE))
 
 
-def without_a_class(space: SearchRows, model: Model, theta: Array) -> Runs:
+def without_a_class(searched: SearchRows, model: Model, theta: Array) -> Runs:
     """The maxima that result from dropping a class of `theta`, best first. Named classes stay."""
     labels, fewer = model.specification.labels, model.changed(k=max(1, model.k - 1))
     named = len(model.codebook.variables[labels].levels) if labels else 0
     [vcov], maxima = model.vcovs(theta[None]).tolist(), Maxima.none(fewer)
     if model.k not in (1, named):
         starts = np.array([np.delete(theta, j, axis=0) for j in range(named, model.k)])
-        runs = Runs.at(fewer.loosen(fewer.arrange(starts), space.pooled))
-        space.race(fewer, {vcov: maxima}).run(runs)
+        runs = Runs.at(fewer.loosen(fewer.arrange(starts), searched.pooled))
+        searched.race(fewer, {vcov: maxima}).run(runs)
     return maxima.runs

@@ -8,6 +8,8 @@ from cwmglm_cli.core.rows import Rows
 
 _LLOYD_ITERATIONS = 10
 _MOST_COORDINATES = 200
+_FEWEST_IN_A_CLASS = 8
+_TRIES, _MOST_SLOPES_TRIED = 200, 3
 
 
 class Partitioner:
@@ -26,6 +28,9 @@ class Partitioner:
         if regression and regression.design.width > 1:
             chunks = rows.chunks(model.chunk_rows)
             self._boundaries = np.hstack([regression.design.matrix(c).leading for c in chunks])
+        self._normal = rows.matrix(model.normal.modelled) if model.normal else points[:0]
+        self._response = blocks[-1][0] if regression and regression.continuous else None
+        self._slopes = regression.design.width - 1 if regression else 0
         self.size, self.rng = len(rows), rng
 
     def _relevances(self, count: int) -> Array:
@@ -109,6 +114,33 @@ class Partitioner:
             inside &= x >= cut if above else x <= cut
         return inside
 
+    def tightest(self) -> Array:
+        """A few rows that crowd together, or on a line, as closely as any among some tries.
+
+        Other starts seldom reach a tight class that lies inside a wide one. Nothing is returned
+        if no variable is continuous.
+        """
+        count = round(_FEWEST_IN_A_CLASS * max(1, self.size / 200) ** self.rng.random())
+        lines = self._response is not None and self._slopes <= _MOST_SLOPES_TRIED
+        if self.size < 4 * count or not (lines or len(self._normal)):
+            return np.zeros(0, np.intp)
+        tries = min(_TRIES, _TRIES * 500 // self.size + 1)
+        if lines and not (len(self._normal) and self.rng.random() < 0.5):
+            # As in RANSAC, each line goes exactly through as many rows as it has coefficients.
+            design = np.vstack([np.ones(self.size), self._boundaries[: self._slopes]]).T
+            chosen, y = self.rng.integers(self.size, size=(tries, design.shape[1])), self._response
+            slopes = np.linalg.pinv(design[chosen]) @ np.asarray(y)[chosen, None]
+            distances = np.abs(slopes[..., 0] @ design.T - y)
+        else:
+            points = _standardise(self._normal)
+            centres = points[:, self.rng.integers(self.size, size=tries // 4 + 1)].T
+            distances = (centres**2).sum(axis=1)[:, None] - 2 * centres @ points
+            distances += (points**2).sum(axis=0)
+        radii = np.partition(distances, count, axis=1)[:, count]
+        # A radius of 0 is a tie, on which a class could only collapse.
+        best = distances[np.where(radii > 1e-12, radii, np.inf).argmin()]
+        return np.argpartition(best, count)[:count]
+
     def split(self, labels: Array, source: int, new: int, densities: Array | None) -> None:
         """Give a new class one side of a plane, a ball of rows, or the worst-fitted rows."""
         members = np.flatnonzero(labels == source)
@@ -124,7 +156,11 @@ class Partitioner:
             order = relevance @ (points - points[:, [self.rng.integers(len(members))]]) ** 2
         else:
             order = densities[members]
-        count = int(np.clip(share * len(members), min(8, len(members) // 2), len(members) - 1))
+        count = int(
+            np.clip(
+                share * len(members), min(_FEWEST_IN_A_CLASS, len(members) // 2), len(members) - 1
+            )
+        )
         labels[members[np.argpartition(order, count)[:count]]] = new
 
 

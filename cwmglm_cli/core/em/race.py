@@ -40,7 +40,7 @@ class Race:
         dropped: list[Runs] = []
         for passes, share in _STAGES if stages else ():
             runs = self.advance(runs, self.rough, passes)
-            ahead = self._ahead(runs, share)
+            ahead = self._survivors(runs, share)
             dropped.append(runs[~ahead])
             runs = runs[ahead]
         self.advance(runs, self.rough)
@@ -86,8 +86,8 @@ class Race:
         self.e_step.operations = 0.0
         return runs[sound & ~ended]
 
-    def _ahead(self, runs: Runs, share: float) -> Array:
-        """Which runs go on: that share of each covariance model's, by evidence."""
+    def _survivors(self, runs: Runs, share: float) -> Array:
+        """Which runs go on: that share of each covariance model's. They take over others' hits."""
         vcovs, ahead = self.model.vcovs(runs.theta), np.zeros(len(runs), bool)
         # A run that is still rising fast is credited with some of its gain to come.
         pace = np.array([trace[-1] - trace[max(-4, -len(trace))] for trace in runs.traces])

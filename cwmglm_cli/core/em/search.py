@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from enum import IntEnum
 
 import numpy as np
 
@@ -62,8 +63,8 @@ class SearchRows:
         rows = some_rows(self.rows, size, model.specification.seed * 64 + number)
         return replace(self, rows=rows, degeneracy=Degeneracy(model, rows))
 
-    def loosened(self, model: Model, runs: Runs) -> Runs:
-        """New runs from maxima of fewer rows."""
+    def restarts(self, model: Model, runs: Runs) -> Runs:
+        """New runs from maxima of fewer rows, drawn back from any boundary."""
         return Runs.at(model.loosen(runs.theta, self.pooled), runs.hits)
 
     def e_step(self, model: Model) -> EStep:
@@ -75,10 +76,10 @@ class SearchRows:
         e_step = EStep(model, sample) if sample else self.e_step(model)
         return Race(e_step, self.evidence, self.degeneracy, found)
 
-    def affordable(self, model: Model, wanted: int, least: int, sharers: int = 1) -> int:
+    def affordable(self, model: Model, wanted: int, least: int, vcov_count: int = 1) -> int:
         """`wanted` runs, or fewer if they are costly or several covariance models need them."""
         affordable = _PASS_BUDGET / pass_operations(model, len(self.rows))
-        return max(least, round(min(wanted, affordable) / sharers))
+        return max(least, round(min(wanted, affordable) / vcov_count))
 
     def has_choices(self, model: Model) -> bool:
         """Whether there is more than one way to assign the rows."""
@@ -107,29 +108,35 @@ def nothing_found(model: Model, vcovs: Sequence[int]) -> Found:
     return {vcov: Maxima.none(model) for vcov in vcovs}
 
 
+class Stream(IntEnum):
+    """The uses of a search, each with random numbers of its own."""
+
+    STARTS, MOVES, MORE_ROWS, NEIGHBOURS, RETRY = range(5)
+
+
 class Search:
     """Its random numbers depend only on the seed, k and `stream`. It adds to `found`."""
 
-    def __init__(self, space: SearchRows, model: Model, found: Found, *stream: int) -> None:
-        self.space, self.model, self.found = space, model, found
-        self.race = space.race(model, found)
+    def __init__(self, searched: SearchRows, model: Model, found: Found, *stream: int) -> None:
+        self.searched, self.model, self.found = searched, model, found
+        self.race = searched.race(model, found)
         rng = np.random.default_rng([model.specification.seed, model.k, *stream])
-        self.partitioner = Partitioner(model, space.rows, space.pooled, rng)
+        self.partitioner = Partitioner(model, searched.rows, searched.pooled, rng)
 
     def from_memberships(self, memberships: Memberships, vcovs: Array) -> Runs:
         """A run from each set of memberships."""
-        theta = self.model.from_pooled(self.space.pooled, vcovs)
+        theta = self.model.from_pooled(self.searched.pooled, vcovs)
         return fit_memberships(self.race.e_step, theta, memberships, _START_PASSES)
 
     def from_partitions(self, labels: Array, vcovs: Array) -> Runs:
         """A run from each partition."""
-        if (known := self.space.rows.known) is not None:
+        if (known := self.searched.rows.known) is not None:
             labels = np.array([named_by_labels(one, known, self.model.k) for one in labels])
         return self.from_memberships(Partitions(labels, self.model.k), vcovs)
 
     def starts(self, kind: str, count: int) -> Runs:
         """`count` starts of this kind under each covariance model."""
-        k, size, models = self.model.k, len(self.space.rows), np.array(list(self.found))
+        k, size, models = self.model.k, len(self.searched.rows), np.array(list(self.found))
         vcovs, draw = models.repeat(count), self.partitioner
         if kind == "randompr":
             shares = random_shares(k, size, int(draw.rng.integers(2**32)))
@@ -138,13 +145,13 @@ class Search:
         batch = max(1, 2**22 // (k * size))
         wanted = [min(batch, count - done) for _ in models for done in range(0, count, batch)]
         runs = self.from_partitions(np.vstack([partition(k, some) for some in wanted]), vcovs)
-        if self.space.rows.known is not None:
+        if self.searched.rows.known is not None:
             runs = Runs.join([runs, self.from_memberships(given_memberships(self.model), models)])
         return runs
 
     def moves(self, model: Model, parents: Sequence[tuple[int, Array]], count: int) -> Runs:
         """`count` runs near each (covariance model, parameters), which may have k ± 1 classes."""
-        fits = model.posteriors(np.array([theta for _, theta in parents]), self.space.rows)
+        fits = model.posteriors(np.array([theta for _, theta in parents]), self.searched.rows)
         movers = (Mover(self.partitioner, *fit) for fit in zip(*fits, strict=True))
         labels = [mover.partitions(self.model.k, count) for mover in movers]
         for vcov, _ in parents:
@@ -159,7 +166,7 @@ class Search:
         The best maximum and two others share each round: a runner-up may lie in another basin.
         """
         [(vcov, maxima)], tried, idle = self.found.items(), Maxima.none(self.model), 0
-        self.race.converge(best_alone, LEADER_TOLERANCE)
+        self.race.converge(the_best, LEADER_TOLERANCE)
         for _ in range(rounds):
             if not maxima or idle >= patience:
                 return
@@ -169,7 +176,7 @@ class Search:
             each = -(-count // len(parents))
             self.race.run(self.moves(self.model, [(vcov, one) for one in parents.theta], each))
             self._mend_levels(maxima)
-            self.race.converge(best_alone, LEADER_TOLERANCE)
+            self.race.converge(the_best, LEADER_TOLERANCE)
             if maxima.evidence > before + SAME_MAXIMUM:
                 idle = 0
             else:
@@ -177,14 +184,14 @@ class Search:
 
     def _mend_levels(self, maxima: Maxima) -> None:
         """Retry the effects of a factor's levels, which no split or merge of classes reaches."""
-        mended = mend_levels(self.race.e_step, self.space.rows, maxima.runs.theta[0])
+        mended = mend_levels(self.race.e_step, self.searched.rows, maxima.runs.theta[0])
         if mended is not None:
             maxima.moves += 1
             self.race.run(Runs.at(mended[None], hits=0), stages=False)
 
 
-def best_alone(maxima: Maxima) -> Array:
-    """For `Race.converge`."""
+def the_best(maxima: Maxima) -> Array:
+    """A mask of the one maximum with the most evidence."""
     return maxima.leading(0.0, 1)
 
 

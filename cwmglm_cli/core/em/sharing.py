@@ -8,34 +8,34 @@ from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.em.effort import improve
 from cwmglm_cli.core.em.race import Found
 from cwmglm_cli.core.em.runs import Runs
-from cwmglm_cli.core.em.search import Search, SearchRows, nothing_found
+from cwmglm_cli.core.em.search import Search, SearchRows, Stream, nothing_found
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.specification import COVARIANCE_MODELS
 
 
-def share(space: SearchRows, models: dict[int, Model], found: dict[int, Found], k: int) -> Found:
+def share(searched: SearchRows, models: dict[int, Model], found: dict[int, Found], k: int) -> Found:
     """One k's maxima, after starts from those of k ± 1 and of its own leading covariance models."""
     model, column = models[k], nothing_found(models[k], list(found[k]))
     for vcov, maxima in column.items():
         maxima.absorb(found[k][vcov])
-    if not space.has_choices(model):
+    if not searched.has_choices(model):
         return column
-    search, batches = Search(space, model, column, 3), []
-    count = space.affordable(model, 6 * k, 2, len(column))
+    search, batches = Search(searched, model, column, Stream.NEIGHBOURS), []
+    count = searched.affordable(model, 6 * k, 2, len(column))
     for other in (other for other in (k - 1, k + 1) if other in found):
         if parents := list(_parents(found[other], column)):
             batches.append(search.moves(models[other], parents, count))
     if len(column) > 1 and len(leaders := _leaders(model, column)):
-        labels = model.posteriors(leaders, space.rows)[0].argmax(axis=1).astype(np.int8)
+        labels = model.posteriors(leaders, searched.rows)[0].argmax(axis=1).astype(np.int8)
         vcovs = np.repeat(list(column), len(labels))
         batches.append(search.from_partitions(np.tile(labels, (len(column), 1)), vcovs))
     if batches:
         search.race.run(Runs.join(batches))
     if wanting := {vcov: maxima for vcov, maxima in column.items() if not maxima}:
-        retry = Search(space, model, wanting, 4)
-        retry.race.run(retry.starts("auto", space.affordable(model, 40 * k, 12, len(wanting))))
+        retry = Search(searched, model, wanting, Stream.RETRY)
+        retry.race.run(retry.starts("auto", searched.affordable(model, 40 * k, 12, len(wanting))))
     for vcov, maxima in column.items() if len(column) <= 2 else ():
-        improve(space, model, {vcov: maxima})
+        improve(searched, model, {vcov: maxima})
     return column
 
 

@@ -10,11 +10,14 @@ Jeffreys's |H|^(1/2) times a weight g(theta), the determinant cancels, and the f
 Only maxima of one model are compared, so terms that depend on the model alone are left out.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from cwmglm_cli.core.arrays import Array, ascent_step, diagonal
+
+_LOG_RARITY = -math.log(20)
 
 
 class Occam(NamedTuple):
@@ -36,14 +39,19 @@ class UnitInformation(NamedTuple):
     precision: Array
 
 
-def log_f_weight(own: Array, centre: Array | float, midpoint: Array, df: Array | float) -> Array:
-    """The log-density of a matrix F(df, df) for a covariance S about A; 0 where they are equal.
+def log_f_weight(
+    closeness: Array, df: Array | float, least_df: Array | float
+) -> tuple[Array, Array]:
+    """The log weight of a covariance S about A, and its derivative in `closeness`.
 
-    The arguments are log|S|, log|A| and log|(S + A)/2|. The tails fall as a power, so a tight
-    class pays by the log of its tightness, and with enough rows earns that back. The conjugate
-    inverse Wishart falls exponentially, and would lose a truly tight class however large.
+    A matrix F(df, df) has the log-density df · closeness, where closeness is
+    (log|S| + log|A|)/2 - log|(S + A)/2|. One class in 20 has `least_df` instead, and so may be of
+    any tightness. The tails fall as a power: a tight class pays by the log of its tightness, and
+    with enough rows earns that back. Under the conjugate inverse Wishart it never would.
     """
-    return np.asarray(df * ((own + centre) / 2 - midpoint))
+    usual, rare = df * closeness, _LOG_RARITY + least_df * closeness
+    log_weight = np.logaddexp(usual, rare)
+    return log_weight, least_df + (df - least_df) * np.exp(usual - log_weight)
 
 
 def toward_mode(log_weight: Array, gradient: Array, curvature: Array, curved: slice) -> Occam:

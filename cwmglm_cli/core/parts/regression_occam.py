@@ -33,11 +33,11 @@ def regression_occam(
     log_weight, curvature = np.vecdot(deviation, slope) / 2, information + precision
     if has_dispersion:
         ratio = theta[..., slopes] - unit.centre[slopes] + np.log(k)
-        log_weight += log_f_weight(ratio, 0.0, np.logaddexp(ratio, 0) - np.log(2), _DISPERSION_DF)
-        log_weight += slopes / 2 * np.minimum(ratio, np.log(k))
+        spread, df = log_f_weight(-np.log(np.cosh(ratio / 2)), _DISPERSION_DF, 1.0)
         exact_rows = slopes * (ratio < np.log(k))
-        slope[..., slopes] = (exact_rows - _DISPERSION_DF * np.tanh(ratio / 2)) / 2
-        diagonal(curvature)[..., slopes] += _DISPERSION_DF / 4
+        log_weight += spread + slopes / 2 * np.minimum(ratio, np.log(k))
+        slope[..., slopes] = (exact_rows - df * np.tanh(ratio / 2)) / 2
+        diagonal(curvature)[..., slopes] += df / 4
     # Where the predictor has the response's units there is no separation, and Q is near quadratic.
     curved = slice(0 if response.link.reach < np.inf else slopes, None)
     return toward_mode(log_weight, gradient + slope, curvature, curved)

@@ -113,10 +113,10 @@ class Normal(Part):
             for matrix in (covariances, average, (covariances + average) / 2)
         )
         models = theta[:, :1, -1].astype(np.intp)
-        own_df = _COVARIANCE_DF + (self.size - 1) * TILTS[models]
-        overall_df = _COVARIANCE_DF + (self.size - 1) * ~DIAGONAL[models]
-        by_class = own / 2 + log_f_weight(own, overall, midpoint, own_df)
-        return Occam(by_class.sum(axis=1) + (overall_df * overall / 2)[:, 0])
+        tilt, shared_tilt = ((self.size - 1) * free[models] for free in (TILTS, ~DIAGONAL))
+        spread, _ = log_f_weight((own + overall) / 2 - midpoint, _COVARIANCE_DF + tilt, 1 + tilt)
+        shared = (_COVARIANCE_DF + shared_tilt) * overall / 2
+        return Occam((spread + own / 2).sum(axis=1) + shared[:, 0])
 
     def free_count(self, k: int) -> int:
         return k * self.size + free_count(self.model, k, self.size)
