@@ -139,6 +139,10 @@ class Model:
         ]
         return np.concatenate(loosened, axis=-1)
 
+    def lifted(self, theta: Array) -> Array:
+        """Parameters that are just off any boundary on which EM could stall."""
+        return np.concatenate([part.lifted(own) for part, own in self.split(theta)], axis=-1)
+
     def under(self, theta: Array, vcovs: Array) -> Array:
         """(runs, k, width) parameters, each run marked with the number of a covariance model."""
         marked = theta.copy()

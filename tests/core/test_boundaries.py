@@ -6,6 +6,12 @@ import pytest
 from scipy import stats
 
 import cwmglm_cli
+from cwmglm_cli.core.em.estimation import Estimator
+from cwmglm_cli.core.em.maxima import Maxima
+from cwmglm_cli.core.em.runs import Runs
+from cwmglm_cli.core.em.search import the_best
+from cwmglm_cli.core.runtime import running
+from tests.core.simulated import encoded
 from tests.support import estimates, read
 
 
@@ -83,3 +89,21 @@ def test_the_doctor_visits_have_no_wild_coefficient_unflagged(shared):
     assert fit.loglik == pytest.approx(-12130.63, abs=0.01)
     assert fit.prior == pytest.approx([0.6, 0.4], abs=0.01)
     assert fit.estimates.se.max() < 1
+
+
+def test_a_probability_that_has_stalled_near_zero_is_no_maximum():
+    rng = np.random.default_rng(0)
+    chances = np.where(rng.random((2000, 1)) < 0.6, 0.8, [0.03, 0.2, 0.2, 0.2, 0.2, 0.2])
+    data = pd.DataFrame(rng.binomial(1, chances)).add_prefix("q")
+    problem = encoded(data, xbinomial="q*", k=2)
+    model, maxima = problem.model, Maxima.none(problem.model)
+    with running(1):
+        estimator = Estimator(model, problem.sample)
+        best = estimator.estimate(model)
+        theta = best.runs.theta[:1].copy()
+        theta[0, theta[0, :, 2].argmin(), 1:3] = 1, 1e-200
+        race = estimator.searched.race(model, {int(model.vcovs(theta)[0]): maxima})
+        race.run(Runs.at(theta), stages=False)
+        assert maxima.runs.loglik[0] < best.loglik - 1
+        race.converge(the_best)
+    assert maxima.runs.loglik[0] == pytest.approx(best.loglik, abs=1e-3)

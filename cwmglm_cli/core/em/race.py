@@ -52,7 +52,7 @@ class Race:
     def converge(self, wanted: Callable[[Maxima], Array], tolerance: float = 0.0) -> None:
         """Take the `wanted` maxima to a fine tolerance, until that changes which they are.
 
-        A run that stopped on a plateau may go on to another maximum, or collapse.
+        A run that stopped on a plateau or a boundary may go on to another maximum, or collapse.
         """
         tolerance = max(tolerance, self.model.specification.convcrit)
         while True:
@@ -62,6 +62,9 @@ class Race:
             ]
             if not len(runs := Runs.join(pending)):
                 return
+            theta = self.model.lifted(runs.theta)
+            stalled = runs.converged & ~np.isclose(theta, runs.theta).all(axis=(1, 2))
+            runs = Runs.join([runs[~stalled], Runs.at(theta[stalled], runs.hits[stalled])])
             self.advance(runs, tolerance)
 
     def advance(self, runs: Runs, tolerance: float, passes: int | None = None) -> Runs:

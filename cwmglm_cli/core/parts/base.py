@@ -134,6 +134,10 @@ class Part(ABC):
         """Parameters drawn back from any boundary, which EM could not leave when rows are added."""
         return theta
 
+    def lifted(self, theta: Array) -> Array:
+        """Parameters just far enough from any boundary for EM to show whether they belong on it."""
+        return theta
+
     def variances(self, theta: Array) -> Array:
         """(..., k, modelled) each class's variance of each variable; 0 where it depends on x."""
         return np.zeros((*theta.shape[:-1], len(self.modelled)))

@@ -13,6 +13,7 @@ from cwmglm_cli.core.rows import Rows
 
 # A class that expects fewer events than this has its rate or probability on the boundary.
 _NO_EVENTS = 1e-6
+_LEAST_MOVING = 1e-4
 
 
 class Counted(LinearPart):
@@ -50,6 +51,13 @@ class Counted(LinearPart):
     def loosen(self, theta: Array, pooled: Array) -> Array:
         blended: Array = 0.99 * theta + 0.01 * pooled
         return blended
+
+    def lifted(self, theta: Array) -> Array:
+        """EM multiplies each by a factor, so a tiny one looks converged even while it grows."""
+        return self._normalised(np.maximum(theta, _LEAST_MOVING))
+
+    def _normalised(self, theta: Array) -> Array:
+        return theta
 
     def _features(self, rows: Rows) -> Array:
         features = np.empty((self.feature_count, len(rows)))
@@ -143,6 +151,9 @@ class _Categories(Counted):
 
     def _totals(self, statistics: Array) -> Array:
         return np.add.reduceat(statistics, self._firsts, axis=-1)[..., self._owners]
+
+    def _normalised(self, theta: Array) -> Array:
+        return np.asarray(theta / self._totals(theta))
 
     def free_count(self, k: int) -> int:
         return k * (self.width - len(self.variables))
