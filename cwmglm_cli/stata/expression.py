@@ -3,6 +3,7 @@
 import re
 from typing import TYPE_CHECKING
 
+from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.stata.line import refuse_macros
 from cwmglm_cli.stata.parsing import Node, branches, check_length, leaves, parse
 from cwmglm_cli.stata.varlist import Columns
@@ -69,13 +70,27 @@ def variables_in(text: str, columns: Columns) -> list[str]:
 def with_full_names(text: str, columns: Columns) -> str:
     """The expression with its variables spelt out, so that it means the same on other data."""
     text = _protect(text, columns)
-    pieces, done = [], 0
-    for token in _variables(_parse(text)):
+    pieces, done, tree = [], 0, _parse(text)
+    _check_quotes(tree, columns)
+    for token in _variables(tree):
         name = variable_name(token, columns)
         spelling = name if re.fullmatch(_NAME, name) else _in_backticks(name)
         pieces += [text[done : token.start_pos], spelling]
         done = token.end_pos or 0
     return "".join([*pieces, text[done:]]).strip()
+
+
+def _check_quotes(tree: Node, columns: Columns) -> None:
+    """Once a shell has taken the quotes from female=="Female", the text passes for the name."""
+    for branch in branches(tree):
+        _check_quotes(branch, columns)
+    spelt = {leaves(side)[0] for side in branches(tree) if side.data == "variable"}
+    names = {variable_name(token, columns) for token in spelt}
+    if tree.data == "comparison" and len(names) < len(spelt):
+        raise InputError(
+            f"--if compares {min(names)} with itself. If one side is meant as text, the shell has "
+            'removed its quotes: put the whole in single quotes, or write each as \\".'
+        )
 
 
 def _parse(text: str) -> Node:

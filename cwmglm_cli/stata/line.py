@@ -31,7 +31,7 @@ _ADVICE = "The form is: depvar indepvars [if] [in] [weight], options; check brac
 
 # As in Stata's help, the capitals are the shortest spelling. Other options are spelt in full.
 _ABBREVIATIONS = (
-    *("XNormal", "XPOIsson", "XBINomial", "XMULTinomial", "NDraw", "ITERate", "ITERATEXnorm"),
+    *("XNormal", "XPOIsson", "XBINomial", "XMULtinomial", "NDraw", "ITERate", "ITERATEXnorm"),
     *("ITERATEGlm", "CONVcrit", "INITial", "NOCLustertable", "NODEViance", "NOMARginal"),
     *("NOREGTable", "POSTerior", "Family", "LInk", "OFFset", "EXPosure", "CONComitant"),
     *("CLuster", "Robust", "Level", "EForm", "NOLOg"),
@@ -100,6 +100,13 @@ def _clause(node: Node, text: str) -> Iterator[tuple[str, Any]]:
     inner = [source(branch, text) for branch in branches(node)]
     if node.data == "variables":
         [(response, regressors)] = re.findall(r'(?s)((?:"[^"]*"|\S)+)\s*(.*)', source(node, text))
+        if formula := re.fullmatch(r"([^\s~]+)\s+~\s*(.+)|([^\s~]+)~(.+\+.+)", source(node, text)):
+            left, right = filter(None, formula.groups())
+            terms = " ".join(right.replace("+", " ").split())
+            raise InputError(
+                f"That is an R formula. Write the variables as Stata does, '{excerpt(left)} "
+                f"{excerpt(terms)}', with i. before a factor and # for an interaction."
+            )
         yield "y", response
         if regressors:
             yield "x", regressors

@@ -12,7 +12,16 @@ from cwmglm_cli.stata.flags import command_line, implied
 from cwmglm_cli.stata.line import parse_line
 from cwmglm_cli.stata.terms import OPERATOR, expand_terms, term_text
 from cwmglm_cli.stata.values import choices, class_counts, number, put, words
-from cwmglm_cli.stata.varlist import NAME, Columns, Varlist, expand_varlist, listed, unquote
+from cwmglm_cli.stata.varlist import (
+    NAME,
+    QUOTED,
+    Columns,
+    Varlist,
+    expand_varlist,
+    listed,
+    texts,
+    unquote,
+)
 from cwmglm_cli.stata.vocabulary import ModelOptions
 
 __all__ = [
@@ -172,7 +181,10 @@ def _categorical_covariates(value: Varlist, columns: Columns) -> tuple[str, ...]
 def _binomial_covariates(value: Varlist, columns: Columns) -> dict[str, int | str]:
     """Each variable with its trials."""
     covariates: dict[str, int | str] = {}
-    for span, written in columns.items(value):
+    # Stata users write a 0/1 variable with or without `i.`; a name that begins so gets quotes.
+    prefix = rf"({QUOTED})|(?<![^\s,])i\."
+    plain = [re.sub(prefix, r"\1", columns.protect(text)) for text in texts(value)]
+    for span, written in columns.items(plain):
         trials = _trials("xbinomial trials", unquote(written), columns) if written else 1
         for name in columns.span(span):
             if covariates.setdefault(name, trials) != trials:

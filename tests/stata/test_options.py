@@ -49,6 +49,7 @@ def test_a_pasted_line(line):
     [
         (", xpoi(visits) xbin(female)", {"xpoisson": "visits", "xbinomial": "female"}),
         (", xmult(i.ward)", {"xmultinomial": "ward"}),
+        (", xmul(ward) xbinomial(i.female)", {"xmultinomial": "ward", "xbinomial": "female"}),
         (", nd(3) iter(5) iteratex(7)", {"ndraw": 3, "iterate": 5, "iteratexnorm": 7}),
         (", conv(1e-8) iterateglm(4) seed(9)", {"convcrit": 1e-8, "iterateglm": 4, "seed": 9}),
         (", start(custom) init(ward)", {"initial": "ward"}),
@@ -117,6 +118,9 @@ def test_line_and_flags_mix():
         ("weight, k(2", {}, "ends too soon"),
         ("weight, k(2) if n", {}, "before the comma"),
         ("weight, k(`k')", {}, "Stata macro"),
+        ("weight ~ height + n", {}, "R formula.*'weight height n'"),
+        ("weight~height+n, k(2)", {}, "R formula.*'weight height n'"),
+        ("weight if n>1 & female==Female", {}, "female with itself.*removed its quotes"),
         ("weight $controls", {}, "Stata macro"),
         ("weight [aw=n]", {}, r"use \[fw=n\]"),
         ("bysort ward: cwmglm weight", {}, "prefix"),
