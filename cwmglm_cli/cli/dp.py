@@ -95,7 +95,7 @@ def dp(given: Given) -> int:
         source = open_source(given, options)
         specification = api.specify_dp(options, source.columns)[0]
         data = read_sample(source, specification)
-        _plan_columns(outputs, source)
+        _plan_columns(outputs, source, specification)
         test, test_outputs = _open_test(given, specification)
         settings = pick(given, *_SAMPLER, _LEVEL, *o.RUNNING)
         settings |= {"test": test, "coclustering": bool(given["coclustering"])}
@@ -120,11 +120,11 @@ def _check_files(given: Given) -> None:
         raise InputError("Only one table can come from standard input, and one go to its output.")
 
 
-def _plan_columns(outputs: Outputs, source: DataFile) -> None:
+def _plan_columns(outputs: Outputs, source: DataFile, specification: Specification) -> None:
     """The number of clusters is not known yet; the writer checks the names again."""
     posterior, modal, yhat = (outputs.given[option.name] for option in o.NEW_COLUMNS)
     names = [name for name in (posterior and f"{posterior}1", modal, yhat) if name]
-    outputs.plan_columns(source, names or _PREDICTIONS * outputs.writes_data)
+    outputs.plan_columns(source, names or _PREDICTIONS * outputs.writes_data, specification)
 
 
 def _open_test(
@@ -142,7 +142,7 @@ def _open_test(
     if given["test_out"] is None:
         return read_columns(source, names), None
     outputs = Outputs({"out": given["test_out"], "replace": given["replace"]})
-    outputs.plan_columns(source, _PREDICTIONS)
+    outputs.plan_columns(source, _PREDICTIONS, specification)
     return read_columns(source, names), outputs
 
 

@@ -34,6 +34,7 @@ class Outputs:
         chosen = {field.name: given.get(field.name) for field in fields(View)}
         self.view = View(**{name: value for name, value in chosen.items() if value is not None})
         self._writer: Any = None
+        self._inputs: set[str | None] = set()
         if any(given.get(option.name) == "" for option in NEW_COLUMNS):
             raise InputError("--posterior, --map and --yhat each need a name.")
         if any(given.get(name) is not None for name in OUTPUT_FILES):
@@ -46,8 +47,13 @@ class Outputs:
         """Whether `--out` or `--write-back` was given."""
         return self.given.get("out") is not None or bool(self.given.get("write_back"))
 
-    def plan_columns(self, source: DataFile, names: list[str]) -> None:
+    def plan_columns(
+        self, source: DataFile, names: list[str], specification: Specification
+    ) -> None:
         """Check that `write_columns` will be able to add these columns to the data."""
+        s = specification
+        self._inputs = {*s.likelihood_variables, s.weight, s.cluster} - {*s.initial}
+        self._refuse_inputs(names)
         if not names and self.writes_data:
             raise InputError("There are no columns to write. Add --posterior, --map or --yhat.")
         if names:
@@ -66,15 +72,25 @@ class Outputs:
             raise InputError("--yhat needs a model with a response (--y).")
         classes = range(1, _class_count(specification, data) + 1) if posterior else ()
         names = [f"{posterior}{j}" for j in classes] + [name for name in (modal, yhat) if name]
-        self.plan_columns(source, names)
+        self.plan_columns(source, names, specification)
 
     def write_columns(self, columns: pd.DataFrame) -> None:
         """Add the planned columns."""
+        self._refuse_inputs(list(columns.columns))
         self._writer.write(columns)
+        if replaced := [name for name in columns.columns if name in self._writer.source.columns]:
+            warn([f"--replace overwrote the data's own {', '.join(replaced)}."])
         stub = self.given.get("posterior") or "posterior"
         k = next(j for j in count() if f"{stub}{j + 1}" not in columns)
         if k and (stale := f"{stub}{k + 1}") in self._writer.source.columns:
             warn([f"{stale} was kept as it was. It is not from this model, which has k = {k}."])
+
+    def _refuse_inputs(self, names: list[str]) -> None:
+        if name := next((name for name in names if name in self._inputs), None):
+            raise InputError(
+                f"{name} is a variable of the model, so no new column can take its place, even "
+                "with --replace. Choose another name."
+            )
 
     def deliver(self, result: Any, data: pd.DataFrame | None = None) -> int:
         """Write the files, print the result and its warnings, and return the exit code."""

@@ -45,7 +45,7 @@ def predict(given: Given) -> int:
             names += variables_in(given["if_"], Columns(source.columns))
         columns = prediction.predict(model, read_columns(source, names), **pick(given, *_SETTINGS))
     if outputs.writes_data:
-        outputs.plan_columns(source, list(columns.columns))
+        outputs.plan_columns(source, list(columns.columns), model.specification)
         outputs.write_columns(columns)
     else:
         outputs.print_rows(columns)

@@ -24,7 +24,8 @@ _CONVENTIONS = """\
   UTF-8. JSON and CSV keep every digit, and ignore the switches that leave out tables.
 - Values such as `vvv` and `Poisson` can be in any case.
 - Output files are checked before the work starts, and none can be an input. A rerun may overwrite
-  a saved model, a table of estimates or a figure. Any other file needs `--replace`.
+  a saved model, a figure, or a table of estimates to which nothing was added. Any other file needs
+  `--replace`.
 
 | Exit code | Meaning |
 | --- | --- |

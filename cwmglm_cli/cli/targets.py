@@ -7,6 +7,7 @@ from pathlib import Path
 from cwmglm_cli.cli.command import Given
 from cwmglm_cli.cli.options import MATRIX_FILES, OUTPUT_FILES
 from cwmglm_cli.core.errors import InputError
+from cwmglm_cli.core.results import ESTIMATE_COLUMNS
 from cwmglm_cli.files.reading import open_data
 from cwmglm_cli.files.writing import TABLE_SUFFIXES, check_target
 from cwmglm_cli.output.figures.kinds import SUFFIXES, is_own_figure
@@ -69,7 +70,12 @@ def _is_saved_model(path: Path) -> bool:
 
 
 def _is_estimates_table(path: Path) -> bool:
+    """Whether the file holds one table of estimates, and nothing that a user has added."""
     try:
-        return {"term", "estimate", "ci_low", "ci_high"} <= set(open_data(path).columns)
+        with open_data(path).table() as table:
+            if table.columns not in (ESTIMATE_COLUMNS, (*ESTIMATE_COLUMNS, "pct_low", "pct_high")):
+                return False
+            repeats = table.read(["class", "block", "term"]).duplicated().any()
+            return table.is_whole_file and not repeats
     except InputError:
         return False

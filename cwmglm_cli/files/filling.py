@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cwmglm_cli.files.dta.layout import STRL
+from cwmglm_cli.files.dta.layout import STRL, field_text
 from cwmglm_cli.files.dta.missing import nan_tags
 from cwmglm_cli.files.dta.reader import StataTable
 from cwmglm_cli.files.reading import DataFile
@@ -50,6 +51,8 @@ class _Filler(ColumnWriter):
             column, kind = bare[name], table.kind(name)
             if kind == STRL or (column.dtype == float and nan_tags(column.to_numpy()).any()):
                 return None
+            if kind.startswith("S"):
+                column = _as_stored(table, name, column, bare[self.flags[name]] == 1)
             whole = kind.startswith("i") and (column % 1 == 0).all()
             columns[name] = column.astype(np.int64) if whole else column
             labelled = labelled if column.dtype.kind in "iuf" else [*labelled, name]
@@ -57,10 +60,20 @@ class _Filler(ColumnWriter):
         columns.attrs["variable_labels"] = {name: labels.get(name, "") for name in labelled}
         return columns
 
-    def _appended(self, table: Table, columns: pd.DataFrame, stamp: object) -> Iterator[bytes]:
+    def _appended(self, table: Table, columns: pd.DataFrame) -> Iterator[bytes]:
         if isinstance(table, TextTable) and self.flags:
             table = _FilledText(table, pd.DataFrame(self.completed, copy=False), self.flags)
-        return super()._appended(table, columns, stamp)
+        return super()._appended(table, columns)
+
+
+def _as_stored(
+    table: StataTable, name: str, column: "pd.Series[Any]", filled: "pd.Series[bool]"
+) -> "pd.Series[Any]":
+    """Observed cells keep their bytes, whatever their encoding, and a fill copies its level's."""
+    cells = table.text_bytes(name)
+    spelt = {field_text(cell): cell for cell in set(cells)}
+    cells[filled] = [spelt.get(text, text) for text in column[filled]]
+    return pd.Series(cells, column.index, object, name)
 
 
 class _FilledText(TextTable):

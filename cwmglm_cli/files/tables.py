@@ -25,6 +25,10 @@ class Table(Protocol):
     @property
     def columns(self) -> tuple[str, ...]: ...
 
+    @property
+    def is_whole_file(self) -> bool:
+        """Whether the file has no title, other sheet or the like beside the table."""
+
     def read(self, names: Sequence[str]) -> pd.DataFrame:
         """These columns as a model needs them: numbers or text."""
 

@@ -2,8 +2,8 @@
 
 import os
 import sys
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import nullcontext
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -120,14 +120,17 @@ class ColumnWriter:
     def write(self, columns: pd.DataFrame) -> None:
         """Write `columns`, which has one row for each of the source's, and labels in `attrs`."""
         lock = locked(self.target) if self.write_back else nullcontext()
-        with write_errors(self.target), lock, self.source.table() as table:
-            stamp = self.source.stamp()
-            self.source.check_unchanged(table)
-            self.check(table, list(columns.columns))
-            if self._appends_bytes(table):
-                _write_bytes(self._appended(table, columns, stamp), self.target)
+        with write_errors(self.target), lock:
+            # Windows cannot rename over an open file, so the source is closed before each write.
+            with self.source.table() as table:
+                stamp = self.source.stamp()
+                self.source.check_unchanged(table)
+                self.check(table, list(columns.columns))
+                frame = None if self._appends_bytes(table) else table.copy()
+            if frame is None:
+                with closing(self._blocks(columns, stamp)) as blocks:
+                    _write_bytes(blocks, self.target)
             else:
-                frame = table.copy()
                 self._check_rows(len(frame), columns)
                 write_frame(_with_columns(frame, columns), self.target)
 
@@ -179,15 +182,20 @@ class ColumnWriter:
             return table.is_plain_csv
         return suffix == _suffix(self.source.path) or _DELIMITERS.get(suffix) == table.delimiter
 
-    def _appended(self, table: Table, columns: pd.DataFrame, stamp: object) -> Iterator[bytes]:
+    def _blocks(self, columns: pd.DataFrame, stamp: object) -> Generator[bytes, None, None]:
+        """The new file. The source is open only until its last block has been taken."""
+        with self.source.table() as table:
+            yield from self._appended(table, columns)
+        # An editor takes no lock, so it may have saved the file while we were copying it.
+        if self.source.stamp() != stamp:
+            raise self.source.changed_error()
+
+    def _appended(self, table: Table, columns: pd.DataFrame) -> Iterator[bytes]:
         if isinstance(table, StataTable):
             self._check_rows(table.layout.rows, columns)
             yield from appender.appended_dta(table.layout, columns)
         elif isinstance(table, TextTable):
             yield from appended_text(table, columns)
-        # An editor takes no lock, so it may have saved the file while we were copying it.
-        if self.write_back and self.source.stamp() != stamp:
-            raise self.source.changed_error()
 
     def _check_rows(self, rows: int, columns: pd.DataFrame) -> None:
         if rows != len(columns):

@@ -32,7 +32,7 @@ def contents(folder):
         ("--save nowhere/model.json", "no folder"),
         ("--save -", "needs a file"),
         ("--save=", "empty"),
-        ("--map age --write-back", "already has age"),
+        ("--map ward --write-back", "already has ward"),
         ("--map z2 --posterior z --write-back", "both named z2"),
         ("--map 1st --write-back", "1st"),
         ("--map c", "--out"),
@@ -137,3 +137,70 @@ def test_a_posterior_left_from_a_larger_model_is_pointed_out(cwmglm):
 def test_a_blank_row_is_not_said_to_have_a_weight(cwmglm):
     out = cwmglm("fit penguins.csv --xnormal bill_depth_mm,body_mass_g --k 1 --missing em").out
     assert "2 dropped (all blank)" in out
+
+
+def add_a_column(path):
+    pd.read_csv(path).assign(note="checked").to_csv(path, index=False)
+
+
+def add_a_title(path):
+    path.write_text("Table 2\n" + path.read_text())
+
+
+def add_another_model(path):
+    pd.concat([pd.read_csv(path)] * 2).to_csv(path, index=False)
+
+
+def add_a_sheet(path):
+    with pd.ExcelWriter(path, mode="a") as book:
+        pd.DataFrame({"mine": [1]}).to_excel(book, sheet_name="notes")
+
+
+@pytest.mark.parametrize(
+    ("name", "edit"),
+    [
+        *(("e.csv", e) for e in (add_a_column, add_a_title, add_another_model)),
+        ("e.xlsx", add_a_sheet),
+    ],
+)
+def test_estimates_that_a_user_has_added_to_are_not_overwritten(cwmglm, tmp_path, name, edit):
+    for _ in range(2):
+        assert cwmglm(f"show model.json --estimates {name}").code == 0
+    edit(tmp_path / name)
+    edited = (tmp_path / name).read_bytes()
+    code, _, err = cwmglm(f"show model.json --estimates {name}")
+    assert (code, (tmp_path / name).read_bytes()) == (2, edited)
+    assert "--replace" in err
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        f"{FIT} --map los",
+        f"{FIT} --yhat age",
+        "predict model.json admissions.dta --yhat los",
+        "dp admissions.dta --y los --x age --map age",
+    ],
+)
+def test_a_variable_of_the_model_is_never_replaced(cwmglm, tmp_path, command):
+    before = (tmp_path / "admissions.dta").read_bytes()
+    code, _, err = cwmglm(f"{command} --write-back --replace")
+    assert (code, (tmp_path / "admissions.dta").read_bytes()) == (2, before)
+    assert "is a variable of the model" in err
+
+
+def test_each_replaced_column_is_named(cwmglm):
+    code, _, err = cwmglm(f"{FIT} --map ward --posterior z --out new.csv --replace")
+    assert code == 0
+    assert "overwrote the data's own ward." in err
+    assert set(pd.read_csv("new.csv").ward.dropna()) == {1, 2}
+
+
+def test_impute_keeps_the_bytes_of_text_in_an_old_stata_file(cwmglm, tmp_path):
+    cities = ["Łódź".encode(), "Köln".encode("cp1252"), "Łódź".encode(), b""] * 10
+    # pandas writes release 117 in Latin-1, which so passes any bytes through.
+    data = pd.DataFrame({"city": [city.decode("latin-1") for city in cities], "age": range(40)})
+    data.to_stata("old.dta", version=117, write_index=False)
+    assert cwmglm("impute old.dta --xnormal age --xmultinomial city --k 1 --out new.dta").code == 0
+    written = [city.encode("latin-1") for city in pd.read_stata("new.dta").city]
+    assert written == [city or "Łódź".encode() for city in cities]

@@ -6,6 +6,8 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -229,3 +231,20 @@ def test_csv_text_keeps_every_bit():
     values = np.random.default_rng(0).integers(0, 2**64, 5000, np.uint64).view(np.float64)
     values = values[np.isfinite(values)]
     assert [*map(float, csv_text(pd.DataFrame({"x": values})).split()[1:])] == values.tolist()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="lists the open files in /proc")
+@pytest.mark.parametrize("name", ["data.dta", "data.csv"])
+def test_no_handle_is_open_at_the_rename(tmp_path, monkeypatch, add_columns, name):
+    """Windows refuses the rename otherwise. Its lock is on another file, so ours is left out."""
+    path, rename, open_files = save(FRAME, tmp_path / name), Path.replace, []
+
+    def watched(draft, target):
+        open_files.append({os.path.realpath(link) for link in Path("/proc/self/fd").iterdir()})
+        return rename(draft, target)
+
+    monkeypatch.setattr("cwmglm_cli.files.writing.locked", nullcontext)
+    monkeypatch.setattr(Path, "replace", watched)
+    add_columns(path, {"z": FRAME.x})
+    assert len(open_files) == 1
+    assert not [file for file in open_files[0] if file.startswith(str(tmp_path))]

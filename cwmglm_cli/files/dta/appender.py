@@ -5,6 +5,7 @@ the lists of variables and each row grow, and every other byte is copied.
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
@@ -81,7 +82,7 @@ def appended_dta(layout: Layout, columns: pd.DataFrame) -> Iterator[bytes]:
 def _storage(layout: Layout, series: "pd.Series[Any]") -> tuple[str, Array]:
     """The narrowest Stata type for a column, and the values with NaN still standing for missing."""
     if not pd.api.types.is_numeric_dtype(series):
-        texts = np.array([_encode(layout, str(text)) for text in series.fillna("")], dtype="S")
+        texts = np.array([_encode(layout, cell) for cell in series.fillna("")], dtype="S")
         if texts.itemsize > layout.release.longest_string:
             raise InputError(f"The text in {series.name} is too long for {layout.name}.")
         return f"S{texts.itemsize}", texts
@@ -94,8 +95,14 @@ def _storage(layout: Layout, series: "pd.Series[Any]") -> tuple[str, Array]:
     return "f8", values
 
 
-def _encode(layout: Layout, text: str) -> bytes:
-    return text.encode("utf-8" if layout.release.number >= 118 else "cp1252", "replace")
+def _encode(layout: Layout, cell: object) -> bytes:
+    """Before release 118 Stata has no Unicode, but it carries UTF-8 along unharmed."""
+    if isinstance(cell, bytes):
+        return cell
+    if layout.release.number < 118:
+        with suppress(UnicodeEncodeError):
+            return str(cell).encode("cp1252")
+    return str(cell).encode()
 
 
 def _describe(layout: Layout, lists: Lists, variable: _Variable) -> int:
@@ -119,7 +126,8 @@ def _describe(layout: Layout, lists: Lists, variable: _Variable) -> int:
             entries.append(bytes(sizes[section]))
     lists["variable_types"][position] = code.to_bytes(sizes["variable_types"], layout.order)
     for section, text in texts.items():
-        lists[section][position] = _encode(layout, text).ljust(sizes[section], b"\0")
+        entry = _encode(layout, text)[: sizes[section] - 1]
+        lists[section][position] = entry.ljust(sizes[section], b"\0")
     return position
 
 

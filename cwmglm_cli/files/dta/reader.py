@@ -16,6 +16,8 @@ from cwmglm_cli.files.tables import Array, Column, Levels, make_frame
 
 
 class StataTable:
+    is_whole_file = True
+
     def __init__(self, handle: BinaryIO, name: str) -> None:
         self.layout = Layout(handle, name)
         self.columns = self.layout.names
@@ -33,6 +35,12 @@ class StataTable:
 
     def kind(self, name: str) -> str:
         return self.layout.kinds[self._position[name]]
+
+    def text_bytes(self, name: str) -> Array:
+        """The cells of a fixed-width text variable, as the file has them."""
+        stored = self._stored([name])[name]
+        assert isinstance(stored, Levels)
+        return np.array(stored.values, object)[stored.codes]
 
     def _frame(self, names: Sequence[str], *, for_copy: bool) -> pd.DataFrame:
         stored = self._stored(names)

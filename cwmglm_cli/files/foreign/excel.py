@@ -48,6 +48,7 @@ class ExcelTable:
         else:
             self._header = headers.without_header(rows)
         self.columns = self._header.names
+        self.is_whole_file = len(samples) == 1 and self._header.first_data_row == header
         self._body = rows[self._header.first_data_row :]
 
     def read(self, names: Sequence[str]) -> pd.DataFrame:

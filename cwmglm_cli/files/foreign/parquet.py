@@ -16,6 +16,8 @@ _ATTRIBUTES = b"PANDAS_ATTRS"  # Where pandas keeps `attrs`, and so where we kee
 
 
 class ParquetTable:
+    is_whole_file = True
+
     def __init__(self, path: Path) -> None:
         self._failure = f"Cannot read {path}"
         datasets = import_extra("pyarrow.dataset", "parquet")

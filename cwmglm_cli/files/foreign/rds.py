@@ -18,6 +18,8 @@ _MILLISECONDS = {"Date": 86_400_000, "POSIXct": 1000}
 class RdsTable:
     """The format has no index, so the whole file is parsed; columns are converted on demand."""
 
+    is_whole_file = True
+
     def __init__(self, path: Path) -> None:
         self._rdata = import_extra("rdata", "rds")
         self._failure = f"Cannot read {path}"

@@ -21,6 +21,8 @@ _STATA_14 = 14  # Writes release 118, which holds Unicode and which every Stata 
 
 
 class ReadstatTable:
+    is_whole_file = True
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self._meta = self._load(metadataonly=True)[1]

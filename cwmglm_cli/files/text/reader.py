@@ -42,6 +42,7 @@ class TextTable:
             self._header = headers.without_header(rows)
             self.data_start = self._alone(*sample[self._header.first_data_row]).offset
         self.columns = self._header.names
+        self.is_whole_file = self._header.first_data_row == header
         self._body = rows[self._header.first_data_row :]
         self.decimal_mark = cells.decimal_mark(islice(chain(*self._body), _SAMPLE_CELLS))
 
