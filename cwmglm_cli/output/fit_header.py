@@ -124,7 +124,7 @@ def _other_maxima(fit: Fit) -> Iterator[tuple[str, str]]:
     if number := fit.specification.rival:
         yield "Reported", f"rival {number}, which has less evidence than rival 0"
     for rival in fit.rivals:
-        text = f"log-likelihood {rival.loglik:.2f}, evidence {rival.evidence:+.1f}"
+        text = f"log-likelihood {rival.loglik:.2f}, evidence {rival.evidence:+z.1f}"
         yield f"Rival {rival.number}", f"{text}, adjusted Rand index {rival.ari:z.2f}"
     if (highest := fit.search.spurious_loglik) is not None:
         yield "Passed over", f"a spurious maximum with log-likelihood {highest:.2f}"

@@ -73,10 +73,10 @@ def _search(fit: Fit) -> Iterator[Finding]:
     elif search.searches > 1:  # The fit's own warning says that they disagreed.
         return
     elif search.reached_best > 1 and fit.converged:
-        text = f"{search.reached_best:,} of {search.starts:,} runs reached this solution."
+        text = f"{search.reached_best:,} of {search.starts - search.moves:,} starts reached this solution."
         yield Finding("Search", f"{text} {proof}")
     elif not (s.labels and search.starts == 1):
-        runs = f"No other of {search.starts:,} runs converged to this solution"
+        runs = "At most one start converged to this solution"
         runs = runs if search.starts > 1 else "There was only one start"
         advice = "Try another --seed or a larger --ndraw, and compare."
         advice = "Compare with a fit without --initial." if s.initial else advice
