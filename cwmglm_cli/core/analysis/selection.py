@@ -85,7 +85,7 @@ class _Family:
             self.grid.fit_fully(cells)
             self._judge()
             gains = (hopes[key] - self._hope(key, criterion) for key in cells)
-            self._allowance = max(self._allowance, *(g for g in gains if np.isfinite(g)), 0.0)
+            self._allowance = max([self._allowance, *filter(np.isfinite, gains)])
         return bool(cells)
 
     def _hope(self, key: Cell, criterion: str) -> float:

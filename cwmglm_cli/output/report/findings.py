@@ -73,7 +73,8 @@ def _search(fit: Fit) -> Iterator[Finding]:
     elif search.searches > 1:  # The fit's own warning says that they disagreed.
         return
     elif search.reached_best > 1 and fit.converged:
-        text = f"{search.reached_best:,} of {search.starts - search.moves:,} starts reached this solution."
+        starts = search.starts - search.moves
+        text = f"{search.reached_best:,} of {starts:,} starts reached this solution."
         yield Finding("Search", f"{text} {proof}")
     elif not (s.labels and search.starts == 1):
         runs = "At most one start converged to this solution"

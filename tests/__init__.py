@@ -1,0 +1,1 @@
+"""A regular package, so that a dependency's stray `tests` package cannot shadow it."""
