@@ -16,7 +16,7 @@ from cwmglm_cli.core.runtime import map_tasks, report_progress
 
 _STARTS_A_TASK = 100
 _CARRIED = 3
-_AGREEING = 3
+_CHANCE_OF_A_MISS = 0.02
 _NEW_MAXIMA_A_SEARCH = 0.2
 _LEADING, _LEADING_MARGIN = 4, math.log(20)
 _MOST_SEARCHES = 25
@@ -151,6 +151,8 @@ def _is_worth_going_on(maxima: Maxima, finders: Array) -> bool:
     if done == 1:
         # One search will do if separate starts reached its best maximum, and none comes near it.
         return not (maxima.leading(2 * DECISIVE, 2).sum() == 1 and maxima.runs.hits[0] > 1)
+    # The chance that all the searches missed a maximum that is as hard to reach as the best.
+    missed = (1 - finders[:1] / done) ** done
     return bool(
-        (finders[:1] < _AGREEING).any() or (finders == 1).sum() / done > _NEW_MAXIMA_A_SEARCH
+        (missed > _CHANCE_OF_A_MISS).any() or (finders == 1).sum() / done > _NEW_MAXIMA_A_SEARCH
     )
