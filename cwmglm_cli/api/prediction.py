@@ -78,9 +78,10 @@ def predict(
         if not len(rows):
             raise InputError("No row has all of the model's covariates; see --missing em.")
         found = predict_rows(fitted, theta, rows, names, tail)
-        warnings = [w for name in present for w in _impossible_responses(source, rows, name)]
+        used = present if {"posterior", "map"} & set(names) else []
+        warnings = [w for name in used for w in _impossible_responses(source, rows, name)]
     frame = as_frame(_columns(fitted, found, names, level), rows.positions, data.index)
-    frame.attrs["warnings"] = warnings if {"posterior", "map"} & set(names) else []
+    frame.attrs["warnings"] = warnings
     return frame
 
 

@@ -138,10 +138,8 @@ class Estimator:
 
     def from_initial(self, model: Model, vcovs: Sequence[int]) -> Found:
         """The user's own start is followed wherever it leads, short of a collapse."""
-        race, s = (
-            self.searched.race(model, nothing_found(model, vcovs), self.sample),
-            model.specification,
-        )
+        s = model.specification
+        race = self.searched.race(model, nothing_found(model, vcovs), self.sample)
         theta = model.from_pooled(self.searched.pooled, np.array(vcovs))
         starts = fit_memberships(race.e_step, theta, given_memberships(model), s.iterateglm)
         for maxima in race.found.values():

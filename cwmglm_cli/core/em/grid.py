@@ -64,11 +64,8 @@ class Grid:
 
     def _search(self) -> dict[int, Found]:
         # Tasks may be sent elsewhere, so they hold the searched rows but not the whole sample.
-        estimator, vcovs, initialize = (
-            self._estimator,
-            self._vcovs,
-            self._base.specification.initialize,
-        )
+        estimator, vcovs = self._estimator, self._vcovs
+        initialize = self._base.specification.initialize
         ks = sorted(vcovs, reverse=True)
         models = {k: self.model(k) for k in ks}
         if initialize == "custom" or not ks:
