@@ -93,6 +93,10 @@ TUNED = (
                     ["000000", "111000", "111111"], 0.85),
     _regressions("A tight line in a wide one", 240, (0.92, 0.08), "gaussian",
                  [[0, 1], [0, -1]], sd=[1, 0.02]),
+    _normal_mixture("Four normal clusters", 160, (0.35, 0.3, 0.2, 0.15),
+                    means=[[0, 0, 0], [5, 0, 1], [0, 5, -1], [4, 4, 5]],
+                    spreads=[1.2, 0.8, 1, 0.6], correlations=[0.5, 0, -0.3, 0.3]),
+    _normal_mixture("One normal cluster", 60, (1,), means=[[0, 0, 0, 0]], correlations=[0.5]),
 )
 LEFT_ALONE = (
     _regressions("Three lines", 150, (0.4, 0.3, 0.3), "gaussian",
@@ -102,10 +106,6 @@ LEFT_ALONE = (
     _regressions("One Poisson regression", 100, (1,), "poisson", [[1, 0.5, -0.3, 0]]),
     _regressions("Two logits, 1 trial", 1000, (0.5, 0.5), "binomial",
                  [[1, 4, 0], [-1, -1, 4]]),
-    _normal_mixture("Four normal clusters", 160, (0.35, 0.3, 0.2, 0.15),
-                    means=[[0, 0, 0], [5, 0, 1], [0, 5, -1], [4, 4, 5]],
-                    spreads=[1.2, 0.8, 1, 0.6], correlations=[0.5, 0, -0.3, 0.3]),
-    _normal_mixture("One normal cluster", 60, (1,), means=[[0, 0, 0, 0]], correlations=[0.5]),
     _regressions("Cluster-weighted counts", 240, (0.45, 0.35, 0.2), "poisson",
                  [[1, 0.4, 0], [2.8, -0.3, 0.2], [0, 0.2, 0.4]],
                  means=[[0, 0], [2.5, 0], [0.5, 3.5]], spreads=[1, 0.8, 0.8]),
@@ -113,6 +113,15 @@ LEFT_ALONE = (
                     ["00000000", "11110000", "00001111", "11111111"], 0.8),
     _normal_mixture("A tight cluster in a wide one", 300, (0.93, 0.07),
                     means=[[0, 0], [0.5, 1]], spreads=[1, 0.03]),
+    _normal_mixture("Two long clusters", 120, (0.6, 0.4),
+                    means=[[0, 0, 0, 0, 0], [3, -1, 2, -2, 0]], correlations=[0.6, 0.3]),
+    _normal_mixture("Three round clusters", 90, (0.4, 0.3, 0.3),
+                    means=[[0, 0, 0, 0, 0, 0], [3, 3, 0, 0, 1, 0], [0, 1, 3, 3, 0, -2]]),
+    _regressions("One cluster-weighted line", 80, (1,), "gaussian", [[1, 1, -0.5, 0]], sd=[1],
+                 means=[[0, 0, 0]], correlations=[0.4]),
+    _regressions("Four cluster-weighted lines", 240, (0.3, 0.3, 0.2, 0.2), "gaussian",
+                 [[0, 1, 0], [2, -1, 1], [-2, 0, 1], [5, 0.5, -1]], sd=[1, 0.8, 1.2, 0.6],
+                 means=[[0, 0], [3.5, 0], [0, 3.5], [4, 4]], correlations=[0.5, 0, -0.4, 0.3]),
 )
 # fmt: on
 DESIGNS = {design.name: design for design in (*TUNED, *LEFT_ALONE)}

@@ -250,3 +250,15 @@ def test_fit_and_select_agree_on_medpar_and_name_the_rival(shared):
     assert fit == cwmglm_cli.select(data, **MEDPAR, k="1/2").fit
     assert fit.loglik == pytest.approx(-8112.83, abs=0.01)
     assert pytest.approx(-8114.06, abs=0.01) in [rival.loglik for rival in fit.rivals]
+
+
+def test_round_classes_do_not_stand_in_for_a_correlation():
+    rng, by_bic, chosen = np.random.default_rng(0), [], []
+    for _ in range(20):
+        data = pd.DataFrame(rng.normal(size=(60, 4)) + rng.normal(size=(60, 1))).add_prefix("x")
+        ranking = cwmglm_cli.select(data, xnormal="x*", k="1/2", vcov="EII EEE", vce="none")
+        by_bic.append(min(ranking.models, key=lambda cell: cell.criteria["bic"]))
+        chosen.append(ranking.best.k)
+    assert sum(cell.k == 1 for cell in by_bic) <= 14
+    assert chosen.count(1) >= 17
+    assert "passed over: k=1 EEE predicts as well (AIC)" in {cell.status for cell in by_bic}

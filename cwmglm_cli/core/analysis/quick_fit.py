@@ -84,11 +84,14 @@ def _ranked(
 def _is_spurious(
     searched: SearchRows, model: Model, maxima: Maxima, smaller: Sequence[tuple[Model, Maxima]]
 ) -> bool:
-    for inner, own in smaller:
-        if inner.k == 1 or is_nested(inner.specification.vcov, model.specification.vcov):
-            e_step = searched.e_step(model)
-            return bool(are_spurious(maxima.runs[:1], [own.runs], searched.evidence, e_step)[0])
-    return False
+    """Against the nested fit of the highest likelihood, as in `select`."""
+    vcov = model.specification.vcov
+    nested = [own.runs for m, own in smaller if m.k == 1 or is_nested(m.specification.vcov, vcov)]
+    if not nested:
+        return False
+    highest = max(nested, key=lambda runs: runs.loglik[0])
+    e_step = searched.e_step(model)
+    return bool(are_spurious(maxima.runs[:1], [highest], searched.evidence, e_step)[0])
 
 
 def _fits(searched: SearchRows, models: Sequence[Model], starts: int) -> list[tuple[Model, Maxima]]:

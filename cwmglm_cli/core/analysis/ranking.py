@@ -1,12 +1,15 @@
 """What a selection and a comparison share: which models compare, and which one wins."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from cwmglm_cli.core.errors import FitError, InputError
 from cwmglm_cli.core.parts.family import load_family
+from cwmglm_cli.core.parts.normal.structure import is_nested
 from cwmglm_cli.core.results import Candidate
 
 OK, NOT_CONVERGED = "ok", "not converged"
+_CLEARLY_BETTER_AIC = 4.0
 
 
 def check_comparable(families: Sequence[str]) -> None:
@@ -28,6 +31,37 @@ def ranked(candidates: Sequence[Candidate], criterion: str) -> list[Candidate]:
     """Those that can win, by the criterion; of equals, an alias comes last."""
     scored = [c for c in candidates if can_win(c) and c.criteria[criterion] is not None]
     return sorted(scored, key=lambda c: (c.criteria[criterion], c.same_as is not None))
+
+
+def without_stand_ins(cells: Sequence[Candidate], criterion: str) -> tuple[Candidate, ...]:
+    """Mark the leading cells whose extra classes only stand in for a freer covariance.
+
+    A row of spheres imitates one tilted ellipse with fewer parameters, so BIC can prefer it. Real
+    classes also predict better than fewer do, and that is what AIC estimates.
+    """
+    order, causes = ranked(cells, criterion), list[Candidate]()
+    for cell in order if criterion != "aic" else ():
+        freer = [one for one in order if _is_smaller_but_freer(one, cell)]
+        if not freer or _aic(cause := min(freer, key=_aic)) > _aic(cell) + _CLEARLY_BETTER_AIC:
+            # This k is justified, and the criterion chooses among its cells.
+            del causes[[(one.family, one.k) for one in order].index((cell.family, cell.k)) :]
+            break
+        causes.append(cause)
+    statuses = {
+        id(cell): f"passed over: k={cause.k} {cause.vcov} predicts as well (AIC)"
+        for cell, cause in zip(order, causes, strict=False)
+    }
+    return tuple(replace(cell, status=statuses.get(id(cell), cell.status)) for cell in cells)
+
+
+def _is_smaller_but_freer(one: Candidate, cell: Candidate) -> bool:
+    if one.family != cell.family or one.k >= cell.k or one.same_as:
+        return False
+    return bool(one.vcov and cell.vcov and not is_nested(one.vcov, cell.vcov))
+
+
+def _aic(cell: Candidate) -> float:
+    return cell.criteria["aic"] or 0.0
 
 
 def best_candidate(candidates: Sequence[Candidate], criterion: str) -> Candidate:

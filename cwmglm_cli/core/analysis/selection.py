@@ -20,6 +20,7 @@ from cwmglm_cli.core.analysis.ranking import (
     can_win,
     check_comparable,
     ranked,
+    without_stand_ins,
 )
 from cwmglm_cli.core.analysis.simulation import check_replicable
 from cwmglm_cli.core.analysis.summary import criteria, summarise
@@ -173,10 +174,14 @@ def select_model(
     for column in columns:
         column.grid.fit()
     while True:
-        candidates = tuple(candidate for column in columns for candidate in column.candidates())
+        cells = [candidate for column in columns for candidate in column.candidates()]
+        candidates = without_stand_ins(cells, criterion)
         leaders = [c for c in ranked(candidates, criterion) if not c.same_as][:2]
         hopes = sorted(hope for column in columns for hope in column.hopes(criterion).values())
-        bar = min(max(hopes[:2]), np.finfo(float).max)
+        passed_over = sum(
+            new != old and not old.same_as for new, old in zip(candidates, cells, strict=True)
+        )
+        bar = min(max(hopes[: passed_over + 2]), np.finfo(float).max)
         if not any(column.fit_contenders(bar, leaders, criterion) for column in columns):
             break
     best = best_candidate(candidates, criterion)
