@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from cwmglm_cli.api.prediction import new_columns as new_columns
     from cwmglm_cli.api.prediction import predict as predict
     from cwmglm_cli.api.prediction import simulate as simulate
+    from cwmglm_cli.api.reading import read as read
     from cwmglm_cli.core.dp.posterior import DPResult as DPResult
     from cwmglm_cli.core.dp.results import DPFit as DPFit
     from cwmglm_cli.core.errors import CwmglmError as CwmglmError
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from cwmglm_cli.files.models import save as save
 
 _HOMES = {
+    "read": "api.reading",
     "show": "api.display",
     "fit": "api.fitting",
     "select": "api.fitting",

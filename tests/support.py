@@ -5,6 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from cwmglm_cli.api.reading import reading_of
+from cwmglm_cli.files.reading import DataFile
+
 ROOT = Path(__file__).resolve().parent.parent
 COVID = {
     "y": "los",
@@ -26,6 +29,11 @@ def _read(path):
 def read(path):
     """A data file as pandas reads it, so that our readers play no part."""
     return _read(path).copy()
+
+
+def open_data(path, hints=(), **options):
+    """A file as a command opens it."""
+    return DataFile(path, reading_of(options, hints))
 
 
 def admissions():

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from cwmglm_cli.api.execution import column_names, execution, source_of, sources_of
-from cwmglm_cli.core.data.encoding import encode
+from cwmglm_cli.core.data.encoding import encode, mentioning_lost_rows
 from cwmglm_cli.core.data.new_columns import as_frame, wanted_names
 from cwmglm_cli.core.data.table import Source
 from cwmglm_cli.core.dp.columns import EVERYTHING, named_columns, new_rows, read_new_rows
@@ -79,7 +79,8 @@ def dp(
             check_coclustering_size(encoded.counts.used)
         if test is not None:
             read_new_rows(encoded.model, Source(test))
-        sampled = fit_dp(encoded, family, priors, sampling, iterate is None and burnin is None)
+        with mentioning_lost_rows(encoded.counts):
+            sampled = fit_dp(encoded, family, priors, sampling, iterate is None and burnin is None)
         fit = replace(sampled.fit, warnings=(*notes, *sampled.fit.warnings))
         tested = None if test is None else predict_dp(fit, test, {}, level)
     return DPResult(fit, *sampled[1:], data.index, level, jobs, tested)

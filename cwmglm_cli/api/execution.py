@@ -14,7 +14,7 @@ from cwmglm_cli.core.data.table import Source
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.runtime import Progress, running
 from cwmglm_cli.core.specification import Specification
-from cwmglm_cli.stata.rows import select_rows
+from cwmglm_cli.stata.rows import select_rows, with_weight
 
 if TYPE_CHECKING:
     from cwmglm_cli.api.cluster import Cluster
@@ -74,6 +74,12 @@ def source_of(data: pd.DataFrame, if_: str | None, in_: str | None) -> tuple[Sou
     return Source(data, selected), notes
 
 
+def own_source(data: pd.DataFrame, specification: Specification) -> tuple[Source, list[str]]:
+    """`source_of` under a model's own `if`, `in` and weight."""
+    s = specification
+    return source_of(with_weight(_checked(data), s), s.if_, s.in_)
+
+
 def sources_of(
     data: Opened, specification: Specification, gathered_by: str | None = None
 ) -> tuple[Shards[Source], list[str]]:
@@ -85,5 +91,5 @@ def sources_of(
         if gathered_by:
             data.check_fits_here(specification, gathered_by)
         return data.sources(_cluster.get(), specification)
-    source, notes = source_of(data, specification.if_, specification.in_)
+    source, notes = own_source(data, specification)
     return LocalShards([source]), notes

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from cwmglm_cli.api.execution import column_names, execution, source_of
+from cwmglm_cli.api.execution import column_names, execution, own_source
 from cwmglm_cli.api.imputation_plan import REFIT_TOLERANCE, Planner, place_of
 from cwmglm_cli.core import limits
 from cwmglm_cli.core.analysis.bootstrap import Resampler
@@ -70,11 +70,11 @@ def impute(
         m = _checked_count(
             m, stored, model.specification.fweight if model else given.get("fweight")
         )
-    planner = Planner(data, stored, for_draws=bool(m))
+    planner = Planner(data, for_draws=bool(m))
     with execution(jobs, scheduler, progress):
         fit = planner.fit(given) if model is None else model
         s = fit.specification if model is None else _on_new_data(model, given, column_names(data))
-        source, notes = source_of(data, s.if_, s.in_)
+        source, notes = own_source(data, s)
         rows = _rows_to_fill(fit, s, source, every_column=bool(m))
         if model is not None and (gaps := _blank_regressors(fit, rows)) and m:
             fit = planner.refit_jointly(s)

@@ -18,6 +18,7 @@ from cwmglm_cli.core.analysis.imputation_model import (
 )
 from cwmglm_cli.core.analysis.quick_fit import quick_fit
 from cwmglm_cli.core.data.encoding import encode
+from cwmglm_cli.core.data.factors import with_typed_terms
 from cwmglm_cli.core.data.kinds import DISTRIBUTIONS, column_kind, read_column
 from cwmglm_cli.core.data.sample import Sample
 from cwmglm_cli.core.data.table import Source
@@ -44,10 +45,9 @@ def names_variables(options: Mapping[str, Any]) -> bool:
 
 @dataclass
 class Planner:
-    """`stored` is `data` as its file has it, with dates and codes that are not yet numbers."""
+    """It keeps notes on what it chose."""
 
     data: pd.DataFrame
-    stored: pd.DataFrame
     for_draws: bool
     blurs: bool = False
     """Whether the rows could be fitted only once `blurred`."""
@@ -66,6 +66,7 @@ class Planner:
             raise InputError("--family takes one value here. To compare several, use `select`.")
         if len(ks) == 1 and "vcov" not in options:
             vcovs = vcovs[:1]
+        s = with_typed_terms(s, sources_of(self.data, s)[0])
         s = self._without_blank_regressors(s, "family" in options)
         if "convcrit" not in options:
             # What matters to a filled value is the gain that remains for each row.
@@ -137,7 +138,7 @@ class Planner:
         source, _ = source_of(self.data, s.if_, s.in_)
         lists: dict[str, list[str]] = {}
         for name in (name for name in names if name not in s.variables):
-            if (kind := self._kind(source, name)) in DISTRIBUTIONS:
+            if (kind := column_kind(source, name)) in DISTRIBUTIONS:
                 lists.setdefault(kind, []).append(name)
             else:
                 self.left_out[name] = kind
@@ -150,12 +151,6 @@ class Planner:
         if reasons:
             self.notes.append(f"Neither used nor filled: {reasons}.")
         return lists
-
-    def _kind(self, source: Source, name: str) -> str:
-        form = self.stored.attrs.get("stata_formats", {}).get(name, "")
-        if form.replace("-", "").startswith(("%t", "%d")):
-            return "dates"
-        return column_kind(source, name, self.stored.iloc[:, place_of(self.stored, name)])
 
     def _without_blank_regressors(self, s: Specification, has_family: bool) -> Specification:
         source, _ = source_of(self.data, s.if_, s.in_)
@@ -172,7 +167,7 @@ class Planner:
         if not s.y:
             return s
         if not has_family and not s.link:
-            kind = self._kind(source, s.y)
+            kind = column_kind(source, s.y)
             is_text = read_column(source, s.y)[1] is not None
             family = "binomial" if kind == "xbinomial" or s.trials else "gaussian"
             s = replace(s, family="multinomial" if is_text and kind in DISTRIBUTIONS else family)
@@ -188,7 +183,7 @@ class Planner:
     def _joint_kind(self, s: Specification, source: Source, name: str) -> str:
         values, words = read_column(source, name)
         if name != s.y:
-            kind = self._kind(source, name)
+            kind = column_kind(source, name)
             return kind if kind in DISTRIBUTIONS else "xnormal"
         support = checked_family(s).support
         # Only the normal variables are related within a class. A response that is never drawn can

@@ -26,6 +26,7 @@ from cwmglm_cli.files.atomic import atomic_write
 from cwmglm_cli.output.figures import kinds
 from cwmglm_cli.output.figures.request import Request
 from cwmglm_cli.output.view import View
+from cwmglm_cli.stata.rows import with_weight
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -74,19 +75,19 @@ def report(
     level: float = 95,
     eform: bool = False,
     data_file: str | Path | None = None,
-    no_header: bool = False,
     jobs: int | None = None,
+    **reading: object,
 ) -> str:
     """One self-contained HTML page: tables, figures, diagnostics and the commands that remake it.
 
-    `data` must be what the model was fitted to. `data_file` and `no_header` say how those
-    commands are to read it.
+    `data` must be what the model was fitted to. `data_file`, and any options of `read`, say how
+    those commands are to read it.
     """
     from cwmglm_cli.output.report.commands import Origin
     from cwmglm_cli.output.report.dp_page import dp_page
     from cwmglm_cli.output.report.fit_page import fit_page
 
-    view, origin = View(level=level, eform=eform), Origin(str(data_file or Origin.file), no_header)
+    view, origin = View(level=level, eform=eform), Origin(str(data_file or Origin.file), reading)
     with execution(jobs):
         if isinstance(fit := _fit_of(model), Fit):
             ranking = model if isinstance(model, Ranking) else None
@@ -166,6 +167,7 @@ def _other_scene(fit: Fit, data: pd.DataFrame, if_: str | None, in_: str | None)
     from cwmglm_cli.output.figures.scene import Scene
 
     s, (model, _) = fit.specification, restore(fit, blanks=True)
+    data = with_weight(data, s)
     weight = [name for name in [s.weight] if name and name in column_names(data)]
     names = [*prediction_inputs(fit), *filter(None, [s.y]), *weight]
     needed = [*required_inputs(model), *regression_inputs(model), *weight]

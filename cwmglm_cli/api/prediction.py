@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from cwmglm_cli.api.execution import column_names, execution, source_of
+from cwmglm_cli.api.execution import column_names, execution, own_source, source_of
 from cwmglm_cli.core import limits
 from cwmglm_cli.core.analysis.fitted import on_own_sample, restore
 from cwmglm_cli.core.analysis.prediction import (
@@ -23,6 +23,7 @@ from cwmglm_cli.core.data.new_columns import Column, as_frame, wanted_names
 from cwmglm_cli.core.data.new_rows import encode_new
 from cwmglm_cli.core.data.sample import LocalShards
 from cwmglm_cli.core.data.table import Source
+from cwmglm_cli.core.data.types import as_temporal, in_order
 from cwmglm_cli.core.errors import InputError, choose
 from cwmglm_cli.core.intervals import tail_share
 from cwmglm_cli.core.limits import check_memory
@@ -30,6 +31,7 @@ from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.results import Fit
 from cwmglm_cli.core.rows import Rows
 from cwmglm_cli.core.specification import DEFAULT_SEED, whole_number
+from cwmglm_cli.stata.rows import with_weight
 
 if TYPE_CHECKING:
     from cwmglm_cli.core.dp.posterior import DPResult
@@ -109,7 +111,7 @@ def new_columns(
     """
     names = _names(model, posterior, map, yhat)
     with execution(jobs):
-        source, _ = source_of(data, model.specification.if_, model.specification.in_)
+        source, _ = own_source(data, model.specification)
         fitted = on_own_sample(model, LocalShards([source]))
         rows = fitted.sample.rows()
         found = predict_rows(fitted.model, fitted.theta, rows, names)
@@ -158,17 +160,22 @@ def simulate(
         stub += "_"
     columns.append((stub, "Simulated class", classes + 1))
     frame = pd.DataFrame({name: values for name, _, values in columns})
+    for v in (v for v in variables if v.text):
+        # An order of the levels that sorting would not give back needs a type that holds it.
+        if (order := [level.name for level in v.levels]) != in_order(order):
+            frame[v.name] = pd.Categorical(frame[v.name], order)
     frame.attrs["variable_labels"] = {name: label for name, label, _ in columns if label}
     frame.attrs["value_labels"] = {
         v.name: labels
         for v in variables
-        if (labels := {x.value: x.label for x in v.levels if x.label})
+        if (labels := {x.name if v.text else x.value: x.label for x in v.named_values if x.label})
     }
     return frame
 
 
 def _inputs(model: Model, data: pd.DataFrame, n: int | None, rng: np.random.Generator) -> Rows:
     s, names = model.specification, unmodelled_inputs(model)
+    data = with_weight(data, s)
     weight = [name for name in [s.weight] if name and name in column_names(data)]
     rows = encode_new(source_of(data, None, None)[0], model, names + weight, names + weight)
     weights = rows[weight[0]] if weight else np.ones(len(rows))
@@ -186,6 +193,8 @@ def as_values(variable: Variable, codes: Array) -> Array:
     """A variable's values as the user has them: words for text, integers where all are whole."""
     if variable.text:
         return np.array([level.name for level in variable.levels], object)[codes.astype(np.intp)]
+    if variable.temporal:
+        return as_temporal(codes, variable.temporal)
     whole = (np.abs(codes) < 2**53).all() and (codes % 1 == 0).all()
     return codes.astype(np.int64) if whole else codes
 
@@ -213,7 +222,11 @@ def _columns(
             for one, own in zip(variable.levels, shares, strict=True):
                 yield f"p_{one.name}", f"Probability that {y} is {one.label or one.name}", own
         likeliest = as_values(variable, variable.level_values[shares.argmax(axis=0)])
-        yield names["yhat"], f"Most probable {y}", np.where(np.isnan(shares[0]), np.nan, likeliest)
+        yield (
+            names["yhat"],
+            f"Most probable {y}",
+            pd.Series(likeliest).mask(np.isnan(shares[0])).to_numpy(),
+        )
     elif "yhat" in found:
         for j, means in enumerate(found.get("means", ()), 1):
             yield f"{names['means']}{j}", f"Mean of {y} in class {j}", means

@@ -14,7 +14,7 @@ from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.limits import check_memory
 from cwmglm_cli.core.specification import Specification
 from cwmglm_cli.stata.options import needed_columns
-from cwmglm_cli.stata.rows import row_range, select_rows
+from cwmglm_cli.stata.rows import row_range, select_rows, with_weight
 
 if TYPE_CHECKING:
     from cwmglm_cli.api.cluster import Cluster
@@ -51,7 +51,7 @@ class ParquetData:
         read = self._table.shard_reader(names)
 
         def load(shard: "Shard") -> tuple[Source, list[str]]:
-            frame = read(shard)
+            frame = with_weight(read(shard), specification)
             selected, notes = _select(frame, shard.first_row, total, if_, span)
             return Source(frame, selected, shard.first_row), notes
 
@@ -68,10 +68,8 @@ def _select(
     if first > last:
         return np.zeros(len(frame), bool), []
     if if_:
-        # Text that is all blank in this shard must not be taken for missing numbers.
-        own = {str(n): frame[n].fillna("") for n in frame if frame[n].dtype.kind not in "iuf"}
         counts: dict[str, Any] = {"_n": first_row + 1 + np.arange(len(frame)), "_N": total}
-        frame = frame.assign(**own, **{n: v for n, v in counts.items() if n not in frame})
+        frame = frame.assign(**{n: v for n, v in counts.items() if n not in frame})
     selected, notes = select_rows(frame, if_, f"{first}/{last}")
     place = f"In rows {first_row + first:,} to {first_row + last:,} alone,"
     return selected, [f"{place} {note}" for note in notes]

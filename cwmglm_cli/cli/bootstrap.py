@@ -13,7 +13,7 @@ _RESAMPLING = (
 
 
 @command(
-    *(o.MODEL, o.DATA, *_RESAMPLING, *o.RUNNING, o.NO_HEADER, *o.DISPLAY),
+    *(o.MODEL, o.DATA, *_RESAMPLING, *o.RUNNING, *o.READING, *o.DISPLAY),
     *(o.SAVE, o.ESTIMATES, o.REPLACE),
     examples=("cwmglm bootstrap model.json admissions.dta --reps 200 --save boot.json",),
 )

@@ -7,7 +7,7 @@ from cwmglm_cli.cli.command import Given, Option, command, pick
 @command(
     o.MODEL._replace(help="Two or more models written by --save.", kind="list"),
     Option("--data", "DATA", "The data that they were fitted to.", "Rows", required=True),
-    *(o.NO_HEADER, o.CRITERION, o.FORMAT, o.JOBS),
+    *(*o.READING, o.CRITERION, o.FORMAT, o.JOBS),
     examples=("cwmglm compare model.json regressions.json --data admissions.dta",),
 )
 def compare(given: Given) -> int:

@@ -71,7 +71,7 @@ _PREDICTIONS = ["yhat", "yhat_low", "yhat_high", "y_low", "y_high", "cluster", "
 
 
 @command(
-    *(o.DATA, *_MODEL, *_SAMPLER, o.NO_HEADER, *o.RUNNING, *_DISPLAY, *_TEST, *_MATRICES, *o.FILES),
+    *(o.DATA, *_MODEL, *_SAMPLER, *o.READING, *o.RUNNING, *_DISPLAY, *_TEST, *_MATRICES, *o.FILES),
     examples=(
         'cwmglm dp admissions.dta --y los --family poisson --x "age bmi" --out predicted.dta',
         "cwmglm dp penguins.csv --y body_mass_g --x flipper_length_mm --save dp.json",

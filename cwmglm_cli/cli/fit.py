@@ -11,7 +11,7 @@ from cwmglm_cli.cli.terminal import progress_bar
         o.STATA_LINE,
         *o.SPECIFICATION,
         o.RIVAL,
-        o.NO_HEADER,
+        *o.READING,
         *o.RUNNING,
         *o.DISPLAY,
         *o.FILES,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cwmglm_cli.cli import options as o
@@ -42,7 +43,7 @@ _SPECIFICATION = [one._replace(help=_REWORDED.get(one.name, one.help)) for one i
 
 
 @command(
-    *(o.DATA, o.STATA_LINE, _M, _MODEL, *_SPECIFICATION, o.NO_HEADER, *o.RUNNING),
+    *(o.DATA, o.STATA_LINE, _M, _MODEL, *_SPECIFICATION, *o.READING, *o.RUNNING),
     o.FORMAT._replace(help="Print a summary. Default: table; without --out, the data as CSV."),
     o.OUT._replace(help="Write the completed data, in the format of the extension."),
     *(o.SAVE, o.REPLACE._replace(help="Allow an existing file to be overwritten.")),
@@ -76,6 +77,7 @@ def impute(given: Given) -> int:
         data = _read(source, options, model)
         options |= pick(given, _M, *o.RUNNING)
         stored = source.read_all_for_copy()
+        _check_room(given, stored)
         result = imputation.impute(data, model=model, stored=stored, progress=progress, **options)
     if given["save"]:
         save(result.fit, given["save"])
@@ -83,6 +85,13 @@ def impute(given: Given) -> int:
         _write(source, result, given["out"])
     outputs.print(result)
     return 0 if result.fit.converged else NOT_CONVERGED
+
+
+def _check_room(given: Given, stored: pd.DataFrame) -> None:
+    from cwmglm_cli.files.storage import check_storable
+
+    copies = 1 + given["m"] if isinstance(given["m"], int) else 1
+    check_storable(stored, Path(given["out"] or "").suffix.lower(), copies=copies)
 
 
 def _take_model_argument(given: Given) -> None:
@@ -101,7 +110,7 @@ def _read(source: DataFile, options: dict[str, Any], model: Fit | None) -> pd.Da
     if model is None and names_variables(options):
         return read_sample(source, specify_grid(options, source.columns)[0])
     if model is None:
-        return source.read()
+        return read_columns(source, source.columns)
     names = [name for name in model.specification.variables if spelling_in(source, name)]
     return read_columns(source, [*names, *(source.columns if "if_" in options else ())])
 
@@ -115,9 +124,6 @@ def _write(source: DataFile, result: Imputation, out: str) -> None:
     if not result.m:
         write_filled(source, result.data, flags, out)
         return
-    long = result.data
-    if out == "-" or out.lower().endswith((".csv", ".tsv", ".txt")):
-        # R reads an empty cell among words as a word, which mice would take for an observed value.
-        for name in (name for name in flags if long[name].dtype.kind not in "iuf"):
-            long[name] = long[name].astype(object).fillna("NA")
-    write_frame(long, out)
+    # R reads an empty cell among words as a word, which mice would take for an observed value.
+    result.data.attrs["na_word"] = [n for n in flags if result.data[n].dtype.kind not in "iuf"]
+    write_frame(result.data, out)

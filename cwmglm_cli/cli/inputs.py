@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,8 +12,10 @@ from cwmglm_cli.cli.terminal import warn
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.results import Fit
 from cwmglm_cli.core.specification import Specification
+from cwmglm_cli.stata.expression import is_expression, variables_in
 from cwmglm_cli.stata.options import merge_line, name_hints, needed_columns
-from cwmglm_cli.stata.vocabulary import MODEL_OPTIONS, OUTPUT_OPTIONS
+from cwmglm_cli.stata.varlist import Columns, listed
+from cwmglm_cli.stata.vocabulary import MODEL_OPTIONS, OUTPUT_OPTIONS, READING_OPTIONS, flag
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,8 +27,12 @@ _COLUMN_OPTIONS = ("posterior", "map", "yhat")
 
 def model_options(given: Given) -> dict[str, Any]:
     """The model that the flags and the Stata line give. The line's output options join `given`."""
-    flags = {name: given[name] for name in (*MODEL_OPTIONS, *OUTPUT_OPTIONS) if name in given}
-    options, output = merge_line(given.get("stata_line"), flags)
+    flags = {
+        name: given[name]
+        for name in (*MODEL_OPTIONS, *OUTPUT_OPTIONS, *READING_OPTIONS)
+        if name in given
+    }
+    options, output = merge_line(given.get("stata_line"), flags, reads=True)
     if given.get("out") is None and not given.get("write_back"):
         # A pasted line should run, though here no data set is in memory to take its columns.
         for name in _COLUMN_OPTIONS:
@@ -37,10 +44,15 @@ def model_options(given: Given) -> dict[str, Any]:
 
 def open_source(given: Given, hints: Sequence[str] | Mapping[str, Any] = ()) -> DataFile:
     """The command's DATA. `hints` are variable names, or the model options that hold them."""
-    from cwmglm_cli.files.reading import open_data
+    from cwmglm_cli.api.reading import reading_of
+    from cwmglm_cli.files.reading import DataFile
 
-    names = name_hints(hints) if isinstance(hints, Mapping) else hints
-    return open_data(given["data"], header=not given.get("no_header"), hints=names)
+    reading = reading_of(given, name_hints(hints) if isinstance(hints, Mapping) else hints)
+    for text in map(str, listed(given.get("na_values"))):
+        if re.fullmatch(r"[^\W\d][^\d,\"]*( +[a-z][\w']*)+", text):
+            warn([f"--na-values {text} is a list of words. For one phrase, put a comma after it."])
+    given["source"] = source = DataFile(given["data"], reading)
+    return source
 
 
 def read_sample(
@@ -60,25 +72,40 @@ def read_unless_sharded(
         from cwmglm_cli.files.shards import is_parquet
 
         if is_parquet(source.path):
-            wanting_rows = [name for name in (*_COLUMN_OPTIONS, "plot") if given.get(name)]
+            wanting_rows = [
+                name for name in (*_COLUMN_OPTIONS, "plot", "na_values") if given.get(name)
+            ]
             if not wanting_rows:
                 return None
-            ParquetData(source.path).check_fits_here(specification, f"--{wanting_rows[0]}")
+            ParquetData(source.path).check_fits_here(specification, flag(wanting_rows[0]))
     return read_sample(source, specification)
 
 
 def read_columns(source: DataFile, names: Iterable[str]) -> pd.DataFrame:
     """Columns in the file's order, on which ranges depend. `Age` serves for an absent `age`."""
+    from cwmglm_cli.core.data.types import BY_COLUMN
+
     spelt = {name: spelling_in(source, name) or name for name in names}
     position = {name: index for index, name in enumerate(source.columns)}
     frame = source.read(sorted(set(spelt.values()), key=lambda name: position.get(name, -1)))
     for name, own in spelt.items():
         if name != own:
             frame[name] = frame[own]
-            for key in ("variable_labels", "value_labels"):
+            for key in BY_COLUMN:
                 if own in frame.attrs.get(key, {}):
                     frame.attrs[key][name] = frame.attrs[key][own]
+    warn(frame.attrs.get("warnings", ()))
     return frame
+
+
+def weight_columns(source: DataFile, specification: Specification) -> list[str]:
+    """Those that the model's weight needs; none if the data lack one."""
+    if not (weight := specification.weight) or weight in source.columns:
+        return [weight] if weight else []
+    try:
+        return variables_in(weight, Columns(source.columns)) if is_expression(weight) else []
+    except InputError:
+        return []
 
 
 def spelling_in(source: DataFile, name: str) -> str | None:

@@ -9,7 +9,7 @@ from cwmglm_cli.output.view import FORMATS
 DATA = Option(
     "DATA",
     "",
-    "A .dta, delimited text, .xlsx, .sav, .sas7bdat, .parquet or .rds file; - is CSV on "
+    "A .dta, delimited text, .xlsx, .sav, .sas7bdat, .xpt, .parquet or .rds file; - is CSV on "
     "standard input.",
     required=True,
 )
@@ -66,9 +66,29 @@ MISSING = _rows(
 )
 WEIGHTS = (
     _rows("--fweight", "VAR", "Frequency weights."),
-    _rows("--pweight", "VAR", "Sampling weights; they imply robust standard errors."),
+    _rows(
+        "--pweight",
+        "VAR",
+        "Sampling weights, or an expression such as 1/p; they imply robust standard errors.",
+    ),
 )
-NO_HEADER = _rows("--no-header", "", "The data have no header row; columns are v1, v2, ...")
+
+_reading = partial(Option, topic="Reading")
+READING = (
+    _reading("--no-header", "", "The data have no header row; columns are v1, v2, ..."),
+    _reading("--encoding", "NAME", "Such as cp1250. Default: UTF-8, UTF-16 or cp1252, as it fits."),
+    _reading("--delimiter", "MARK", "The separator of a text file: a mark, tab or space."),
+    _reading("--decimal", "MARK", "The decimal mark.", choices=("point", "comma")),
+    _reading("--sheet", "NAME", "The sheet of a workbook, by name or number."),
+    _reading(
+        "--na-values",
+        "LIST",
+        "The words, numbers or labels that mean missing, in place of the usual ones. Use commas "
+        "if one has a space.",
+        kind="list",
+    ),
+    _reading("--date-order", "HOW", "For dates such as 03/04/2020.", choices=("dmy", "mdy")),
+)
 
 _em = partial(Option, topic="Estimation", kind="number")
 ESTIMATION = (

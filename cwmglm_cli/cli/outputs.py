@@ -123,6 +123,8 @@ class Outputs:
 
     def _print(self, result: Any) -> None:
         view = replace(self.view, width=get_terminal_size().columns, styled=_takes_styles())
+        if (source := self.given.get("source")) and source.origin:
+            view = replace(view, origin=f"{source.name}, {source.origin}")
         write(render(result, view), None if view.format == "table" else "utf-8")
 
     def _write_files(self, result: Any, model: Any, data: pd.DataFrame | None) -> None:
@@ -156,4 +158,10 @@ def _class_count(specification: Specification, data: pd.DataFrame | None) -> int
 
 def _takes_styles() -> bool:
     plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
-    return not plain and sys.stdout.isatty()
+    if plain or not sys.stdout.isatty():
+        return False
+    if sys.platform == "win32":  # Its console shows the codes as text until it is told otherwise.
+        from colorama import just_fix_windows_console
+
+        just_fix_windows_console()
+    return True

@@ -38,7 +38,7 @@ _SETTINGS = (
     o.MODEL,
     o.DATA._replace(help=f"{o.DATA.help} Not needed for coefficients or trace.", required=False),
     o.OUT._replace(help="The figure: a .png, .svg or .pdf file.", required=True),
-    *(o.REPLACE._replace(help="Allow the file to be overwritten."), *_SETTINGS, o.NO_HEADER),
+    *(o.REPLACE._replace(help="Allow the file to be overwritten."), *_SETTINGS, *o.READING),
     examples=(
         "cwmglm plot model.json admissions.dta --out stay.png",
         "cwmglm plot model.json admissions.dta --kind rootogram --out counts.pdf",
@@ -51,7 +51,13 @@ def plot(given: Given) -> int:
     a pairs plot or the class profiles. DATA may be other rows than the model was fitted to.
     """
     from cwmglm_cli.api import plots
-    from cwmglm_cli.cli.inputs import load_model, open_source, read_columns, spelling_in
+    from cwmglm_cli.cli.inputs import (
+        load_model,
+        open_source,
+        read_columns,
+        spelling_in,
+        weight_columns,
+    )
     from cwmglm_cli.cli.targets import check_targets
     from cwmglm_cli.files.writing import check_target
 
@@ -63,6 +69,7 @@ def plot(given: Given) -> int:
         if given["data"] is not None:
             source = open_source(given, model.specification.variables)
             names = [name for name in model.specification.variables if spelling_in(source, name)]
+            names += weight_columns(source, model.specification)
             data = read_columns(
                 source, names + _tested(given, model.specification.if_, source.columns)
             )

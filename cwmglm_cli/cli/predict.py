@@ -13,7 +13,7 @@ _SETTINGS = (
 
 
 @command(
-    *(o.MODEL, o.DATA, *_SETTINGS, o.NO_HEADER, o.ROW_FORMAT, o.OUT, o.WRITE_BACK, o.REPLACE),
+    *(o.MODEL, o.DATA, *_SETTINGS, *o.READING, o.ROW_FORMAT, o.OUT, o.WRITE_BACK, o.REPLACE),
     examples=(
         "cwmglm predict model.json admissions.dta",
         "cwmglm predict model.json admissions.dta --map class --out predicted.dta",

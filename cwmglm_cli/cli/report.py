@@ -4,13 +4,13 @@ from cwmglm_cli.cli import options as o
 from cwmglm_cli.cli.command import Given, command, pick
 from cwmglm_cli.cli.terminal import progress_bar, write
 
-_SETTINGS = (o.LEVEL, o.EFORM, o.NO_HEADER, o.JOBS)
+_SETTINGS = (o.LEVEL, o.EFORM, o.JOBS)
 
 
 @command(
     *(o.MODEL, o.DATA),
     o.OUT._replace(help="The page: an .html file, or - for standard output.", required=True),
-    *(o.REPLACE._replace(help="Allow the file to be overwritten."), *_SETTINGS),
+    *(o.REPLACE._replace(help="Allow the file to be overwritten."), *_SETTINGS, *o.READING),
     examples=("cwmglm report model.json admissions.dta --out report.html",),
 )
 def report(given: Given) -> int:
@@ -32,7 +32,7 @@ def report(given: Given) -> int:
     with progress_bar():
         data = read_sample(open_source(given, model.specification.variables), model.specification)
         name = None if given["data"] == "-" else given["data"]
-        page = plots.report(model, data, data_file=name, **pick(given, *_SETTINGS))
+        page = plots.report(model, data, data_file=name, **pick(given, *_SETTINGS, *o.READING))
     if given["out"] == "-":
         write(page, "utf-8")
     else:

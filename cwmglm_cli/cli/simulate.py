@@ -11,7 +11,7 @@ _N = Option(
 @command(
     *(o.MODEL, _N),
     Option("--data", "DATA", "Rows that supply what the model gives no distribution.", "Rows"),
-    *(o.NO_HEADER, o.SEED, o.ROW_FORMAT),
+    *(*o.READING, o.SEED, o.ROW_FORMAT),
     o.OUT._replace(help="Write the rows to a file, in the format of its extension."),
     o.REPLACE,
     examples=("cwmglm simulate model.json --n 500 --seed 1 --out simulated.dta",),
@@ -22,7 +22,7 @@ def simulate(given: Given) -> int:
     Regressors, offsets and trials that the model gives no distribution are drawn from --data.
     """
     from cwmglm_cli.api import prediction
-    from cwmglm_cli.cli.inputs import load_fit, open_source, read_columns
+    from cwmglm_cli.cli.inputs import load_fit, open_source, read_columns, weight_columns
     from cwmglm_cli.cli.outputs import Outputs
     from cwmglm_cli.core.analysis.fitted import restore
     from cwmglm_cli.core.analysis.simulation import unmodelled_inputs
@@ -34,9 +34,8 @@ def simulate(given: Given) -> int:
         check_target(given["out"], replace=given["replace"], suffixes=TABLE_SUFFIXES)
     if given["data"] is not None:
         names = unmodelled_inputs(restore(model)[0])
-        source, s = open_source(given, names), model.specification
-        names += [name for name in [s.weight] if name and name in source.columns]
-        data = read_columns(source, names)
+        source = open_source(given, names)
+        data = read_columns(source, names + weight_columns(source, model.specification))
     rows = prediction.simulate(model, data=data, **pick(given, _N, o.SEED))
     if given["out"]:
         write_frame(rows, given["out"])

@@ -8,7 +8,8 @@ from cwmglm_cli.cli.command import Given
 from cwmglm_cli.cli.options import MATRIX_FILES, OUTPUT_FILES
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.results import ESTIMATE_COLUMNS
-from cwmglm_cli.files.reading import open_data
+from cwmglm_cli.files.reading import DataFile
+from cwmglm_cli.files.tables import Reading
 from cwmglm_cli.files.writing import TABLE_SUFFIXES, check_target
 from cwmglm_cli.output.figures.kinds import SUFFIXES, is_own_figure
 from cwmglm_cli.stata.varlist import listed
@@ -72,7 +73,7 @@ def _is_saved_model(path: Path) -> bool:
 def _is_estimates_table(path: Path) -> bool:
     """Whether the file holds one table of estimates, and nothing that a user has added."""
     try:
-        with open_data(path).table() as table:
+        with DataFile(path, Reading()).table() as table:
             if table.columns not in (ESTIMATE_COLUMNS, (*ESTIMATE_COLUMNS, "pct_low", "pct_high")):
                 return False
             repeats = table.read(["class", "block", "term"]).duplicated().any()

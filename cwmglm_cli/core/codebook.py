@@ -37,6 +37,15 @@ class Variable:
     levels: tuple[Level, ...] = ()
     """In increasing order of value; empty unless the variable is text or used as categories."""
     text: bool = False
+    temporal: str | None = None
+    """`date` if its numbers are days since 1960, and `time` if they are seconds."""
+    labelled: tuple[Level, ...] = ()
+    """The values that have labels, if it has no `levels`."""
+
+    @property
+    def named_values(self) -> tuple[Level, ...]:
+        """The values that other data may give by name or by label."""
+        return self.levels or self.labelled
 
     @cached_property
     def level_values(self) -> Array:
@@ -56,7 +65,9 @@ class Variable:
 
     def unseen_level(self, name: str) -> InputError:
         """The refusal of a level that the model was not fitted on."""
-        known = ", ".join(level.name for level in self.levels[:12])
+        if not self.levels:
+            return InputError(f"{self.name} has the text '{name}', but the model needs numbers.")
+        known = ", ".join(f"{v.name} ({v.label})" if v.label else v.name for v in self.levels[:12])
         return InputError(
             f"{self.name} has the level '{name}', which the model has not seen. "
             f"Its levels are {known}{', ...' if len(self.levels) > 12 else ''}."

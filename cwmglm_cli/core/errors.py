@@ -28,8 +28,11 @@ def choose(option: str, value: str, choices: Iterable[str]) -> str:
     """The one of `choices` that `value` spells, in any case."""
     spellings = {choice.lower(): choice for choice in choices}
     if (found := spellings.get(str(value).strip().lower())) is None:
+        advice = did_you_mean(str(value), spellings.values())
+        if option == "family" and str(value).lower().startswith(("logn", "lnorm", "log-n")):
+            advice = " For a lognormal response, fit its logarithm as gaussian, or use gamma."
         raise InputError(
-            f"--{option} cannot be '{value}'.{did_you_mean(str(value), spellings.values())} "
+            f"--{option} cannot be '{value}'.{advice} "
             f"The choices are: {', '.join(spellings.values())}."
         )
     return found

@@ -33,7 +33,20 @@ def write_errors(path: str | Path) -> Iterator[None]:
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+        in_use = isinstance(error, PermissionError) and sys.platform == "win32"
+        advice = " If another program has it open, close it there." * in_use
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.{advice}") from error
+
+
+def rehearse(path: Path) -> None:
+    """Fail now if the name is invalid, the folder takes no file, or a program holds this one."""
+    if path.exists():
+        path.open("r+b").close()
+    trial = Path(os.path.realpath(path)).with_name(
+        f".cwmglm-{os.urandom(6).hex()}{path.name[-50:]}"
+    )
+    trial.touch(exist_ok=False)
+    trial.unlink()
 
 
 def is_stream(path: Path) -> bool:

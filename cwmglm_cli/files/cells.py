@@ -1,129 +1,168 @@
-"""Decide what a column of text cells means: numbers, in either convention, or text."""
+"""The type of a column of text cells: numbers in either convention, dates, times, or text."""
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from string import ascii_lowercase
+from typing import Any
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from cwmglm_cli.core.arrays import Array
+from cwmglm_cli.core.data.dates import is_date, read_time, readings
+from cwmglm_cli.core.data.types import as_number
 from cwmglm_cli.core.errors import InputError
-from cwmglm_cli.files.tables import LARGEST_EXACT_INTEGER, Array, Column, text_column
+from cwmglm_cli.files.tables import TEXT, Reading
 
-MISSING_TEXT = frozenset(["", "NA", ".", *(f".{letter}" for letter in ascii_lowercase)])
-# These are missing among numbers, but elsewhere they may be a level.
-MISSING_NUMBER = MISSING_TEXT | {"NaN", "nan", "N/A", "n/a", "#N/A", "NULL", "<NA>"}
-_LOGICAL = {"false": 0.0, "true": 1.0}
-_SIGNS = str.maketrans({"−": "-", "\u00a0": " ", "\u202f": " "})
-_AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-_CODE = re.compile(r"\+|0\d")
-
-
-class _Convention:
-    """One way to write numbers: a decimal mark, and the other mark between thousands."""
-
-    def __init__(self, mark: str, other: str) -> None:
-        self.mark = mark
-        plain = rf"(\d+([{mark}]\d*)?|[{mark}]\d+)(e[+-]?\d+)?|inf(inity)?"
-        grouped = rf"(?P<grouped>[1-9]\d{{0,2}}([{other} ']\d{{3}})+([{mark}]\d*)?)"
-        self.match = re.compile(rf"[+-]?({plain}|{grouped})", re.ASCII | re.IGNORECASE).fullmatch
-        self._to_plain = str.maketrans(mark, ".", f"{other} '")
-
-    def plain(self, cell: str) -> str | None:
-        return cell.translate(self._to_plain) if self.match(cell) else None
-
-    def proves(self, cell: str) -> bool:
-        """Whether `cell` is a number in this convention and none in the other."""
-        has_mark = "." in cell or "," in cell
-        return has_mark and bool(self.match(cell)) and not _AMBIGUOUS.fullmatch(cell)
-
-    def groups(self, cell: str) -> bool:
-        return self.proves(cell) and bool((found := self.match(cell)) and found["grouped"])
-
-
-_POINT, _COMMA = _Convention(".", ","), _Convention(",", ".")
-
-
-def decimal_mark(cells: Iterable[str]) -> str | None:
-    """The mark that most of these cells' numbers use; None if they do not show it."""
-    points = commas = 0
-    for cell in cells:
-        points += _POINT.proves(cell)
-        commas += _COMMA.proves(cell)
-    return "," if commas > points else "." if points else None
+MISSING_TEXT = ("", "NA", ".", *(f".{letter}" for letter in ascii_lowercase))
+# These are missing among numbers or dates, but among words they may be a level.
+MISSING_NUMBER = (*MISSING_TEXT, "NaN", "nan", "N/A", "n/a", "#N/A", "NULL", "<NA>")
+FORMULA_GUARD = r"^'('*[=+\-@\t\r])"
+"""The apostrophe that keeps a spreadsheet from running a cell."""
+text_cells = partial(pa.array, type=pa.large_string())
+_OTHER = {".": ",", ",": "."}
+_AMBIGUOUS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
+_CODE = r"^(\+?0\d|\+\d+$|-?\d{16,}$)"
 
 
 def clean(cell: str) -> str:
     return unicodedata.normalize("NFC", cell.strip())
 
 
-def interpret(
-    levels: Sequence[str], codes: Array, file_mark: str | None, where: Callable[[int], str]
-) -> Column:
-    """The column whose row i is `levels[codes[i]]`, for a model. `where` locates a row."""
-    cells = [clean(level) for level in levels]
-    present = {cell.lower() for cell in cells if cell not in MISSING_NUMBER}
-    if present <= _LOGICAL.keys():
-        return np.array([_LOGICAL.get(cell.lower(), np.nan) for cell in cells], np.float64)[codes]
-    plain, unclear = _as_numbers(cells, file_mark)
-    counts = np.bincount(codes, minlength=len(cells))
-    is_text = np.array([number is None for number in plain])
-    if counts[is_text].sum() > counts[[bool(number) for number in plain]].sum():
-        return text_column(["" if cell in MISSING_TEXT else cell for cell in cells], codes)
-    if unclear is not None:
-        cell = cells[unclear]
-        raise InputError(
-            f"{where(int(np.argmax(codes == unclear)))}: '{cell}' could be "
-            f"{cell.replace(',', '.')} or {re.sub('[.,]', '', cell)}. Save the file with a "
-            "decimal point and without thousands separators."
-        )
-    if is_text.any() or _merges_identifiers(plain):
-        # The good cells are respelt, so that the first one that is no number is the bad one.
-        return text_column(
-            [c if n is None else n for c, n in zip(cells, plain, strict=True)], codes
-        )
-    return _floats(plain)[codes]
+def decimal_mark(cells: pa.Array) -> str | None:
+    """The mark that most of these cells' numbers use; None if they do not show it."""
+    points, commas = (_proofs(cells, mark).sum() for mark in ".,")
+    return "," if commas > points else "." if points else None
 
 
-def interpret_for_copy(levels: Sequence[str], codes: Array, file_mark: str | None) -> Column:
-    """Numbers if that loses nothing, or else the cells as they are."""
-    cells = [level.strip() for level in levels]
-    plain, unclear = _as_numbers(cells, file_mark)
-    if unclear is None and None not in plain and not any(map(_is_code, cells)):
-        return _floats(plain)[codes]
-    return text_column(levels, codes)
+def plain_numbers(cells: pa.Array, mark: str) -> Array | None:
+    """The cells as doubles, if each is a number with this mark and that surely loses nothing."""
+    if mark == ",":
+        if pc.any(pc.match_substring(cells, ".")).as_py():
+            return None
+        cells = pc.replace_substring(cells, ",", ".")
+    try:
+        numbers: Array = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
+    if matching(cells, _CODE).any():
+        return None
+    # 250.1 and 250.10 can both occur only where cells end in 0 and differ in their decimals.
+    padded = pc.ends_with(cells, "0").fill_null(False).to_numpy(zero_copy_only=False)
+    if (padded & (np.floor(numbers) < numbers)).any():
+        decimals = pc.subtract(pc.binary_length(cells), pc.find_substring(cells, "."))
+        return numbers if pc.min(decimals) == pc.max(decimals) else None
+    return numbers
 
 
-def whole_as_integers(values: Column) -> Column:
-    if not isinstance(values, np.ndarray):
-        return values
-    whole = (np.abs(values) < LARGEST_EXACT_INTEGER) & (values == np.rint(values))
-    return values.astype(np.int64) if whole.all() else values
+@dataclass(frozen=True)
+class Cells:
+    """Reads the columns of one table."""
+
+    reading: Reading
+    mark: str
+    """The decimal mark that the table shows, or that its separator implies."""
+    for_copy: bool
+
+    def column(self, cells: pa.Array, where: Callable[[int], str]) -> Any:
+        """`cells` has nulls for the usual missing words, unless quoted. `where` locates a row."""
+        encoded = cells.dictionary_encode()
+        codes = encoded.indices.fill_null(-1).to_numpy()
+        words = self._cleaned(encoded.dictionary)
+        absent = MISSING_NUMBER if self.reading.na_values is None else ()
+        present = pc.if_else(pc.is_in(words, pa.array(absent, words.type)), None, words)
+        values = _truths(present)
+        values = self._moments(present) if values is None else values
+        if values is None:
+            values = self._numbers(present, codes, where)
+        if values is None:
+            values = pd.array(pc.replace_substring_regex(words, FORMULA_GUARD, r"\1"), TEXT)
+        return values.take(codes, allow_fill=True)
+
+    def _cleaned(self, raw: pa.Array) -> pa.Array:
+        words = pc.utf8_trim_whitespace(raw)
+        if not pc.all(pc.string_is_ascii(words), min_count=0).as_py():
+            words = pa.array([*map(clean, words.to_pylist())], words.type)
+        stated = self.reading.na_values
+        # A number that means missing in one column may be a value in another, so a copy keeps it.
+        listed = [word for word in stated or () if not self.for_copy or np.isnan(as_number(word))]
+        missing = pc.is_in(words, pa.array(("", *listed), words.type))
+        if stated is None:  # A padded NA was not in quotes.
+            usual = pc.is_in(words, pa.array(MISSING_TEXT, words.type))
+            missing = pc.or_(missing, pc.and_(usual, pc.not_equal(words, raw)))
+        return pc.if_else(missing, None, words)
+
+    def _moments(self, words: pa.Array) -> Any:
+        """Dates whose order is unclear stay text, until a model needs them."""
+        filled = words.drop_null()
+        if is_date(first := filled[0].as_py()):
+            found = readings(filled.to_pylist(), self.reading.date_order)
+        elif first.count(":") == 2 and None not in (times := [*map(read_time, filled.to_pylist())]):
+            found = [np.array(times, "m8[us]")]
+        else:
+            return None
+        places = np.where(matching(words, ""), np.cumsum(matching(words, "")) - 1, -1)
+        return pd.array(found[0]).take(places, allow_fill=True) if len(found) == 1 else None
+
+    def _numbers(self, words: pa.Array, codes: Array, where: Callable[[int], str]) -> Any:
+        """Doubles; or their plain spelling as text, if some are codes or are no number."""
+        spelt = pc.replace_substring_regex(words, "[\u00a0\u202f]", " ")
+        spelt = pc.replace_substring(spelt, "−", "-")
+        mark = self.reading.decimal or decimal_mark(spelt) or self.mark
+        stray = mark == "," and 2 * _proofs(spelt, ",").sum() < len(spelt)
+        mark = self.mark if stray else mark  # One comma among whole numbers is a slip.
+        is_number, counts = matching(spelt, _number(mark)), np.bincount(codes[codes >= 0])
+        is_word = matching(words, "") & ~is_number
+        if counts[is_word].sum() > counts[is_number].sum():
+            return None
+        grouped = is_number & matching(spelt, re.escape(_OTHER[mark]))
+        unclear = grouped & matching(spelt, f"^{_AMBIGUOUS}$")
+        if unclear.any() and not self.reading.decimal and not (grouped & ~unclear).any():
+            if self.for_copy:
+                return None
+            cell = spelt[int(unclear.argmax())].as_py()
+            raise InputError(
+                f"{where(int(np.argmax(codes == unclear.argmax())))}: '{cell}' could be "
+                f"{cell.replace(',', '.')} or {re.sub('[.,]', '', cell)}. Say which mark is the "
+                'decimal one, with --decimal "." or --decimal ",".'
+            )
+        plain = pc.replace_substring_regex(spelt, f"[{_OTHER[mark]} ']", "")
+        plain = pc.if_else(is_number, pc.replace_substring(plain, ",", "."), words)
+        if not is_word.any() and not matching(plain, _CODE).any():
+            numbers = plain.cast(pa.float64()).to_numpy(zero_copy_only=False)
+            fractions = np.floor(numbers) < numbers
+            if len(pc.unique(plain.filter(fractions))) == len(np.unique(numbers[fractions])):
+                return pd.arrays.NumpyExtensionArray(numbers)
+        # Spaces within a code, as in a postcode, are not thousands.
+        return pd.array(pc.if_else(matching(words, "[.,]"), plain, words), TEXT)
 
 
-def _as_numbers(cells: Sequence[str], file_mark: str | None) -> tuple[list[str | None], int | None]:
-    """Each cell as Python spells a number ("" if missing, None if text); and an ambiguous one."""
-    cells = [cell if cell.isascii() else cell.translate(_SIGNS) for cell in cells]
-    mark = decimal_mark(cells) or file_mark
-    if mark == "," and file_mark == "." and 2 * sum(map(_COMMA.proves, cells)) < len(cells):
-        mark = "."  # A stray comma among whole numbers is a slip, not a convention.
-    convention = _COMMA if mark == "," else _POINT
-    plain = ["" if cell in MISSING_NUMBER else convention.plain(cell) for cell in cells]
-    doubts = (
-        i for i, c in enumerate(cells) if convention.mark not in c and _AMBIGUOUS.fullmatch(c)
-    )
-    unclear = next(doubts, None)
-    return plain, None if unclear is None or any(map(convention.groups, cells)) else unclear
+def _truths(words: pa.Array) -> Any:
+    if words.null_count == len(words):
+        return pd.arrays.NumpyExtensionArray(np.full(len(words), np.nan))
+    if len(words) > 20 or not {*pc.utf8_lower(words).to_pylist()} <= {"true", "false", None}:
+        return None
+    return pd.array(pc.equal(pc.utf8_lower(words), "true").to_pylist(), "boolean")
 
 
-def _floats(plain: Sequence[str | None]) -> Array:
-    return np.array([float(number or "nan") for number in plain], np.float64)
+def _number(mark: str) -> str:
+    plain = rf"(\d+([{mark}]\d*)?|[{mark}]\d+)(e[+-]?\d+)?|inf(inity)?"
+    grouped = rf"[1-9]\d{{0,2}}([{_OTHER[mark]} ']\d{{3}})+([{mark}]\d*)?"
+    return rf"(?i)^[+-]?({plain}|{grouped})$"
 
 
-def _is_code(cell: str) -> bool:
-    return bool(_CODE.match(cell)) or (len(cell) > 15 and cell.lstrip("-").isdigit())
+def _proofs(cells: pa.Array, mark: str) -> Array:
+    """Which are numbers with this decimal mark, and none with the other."""
+    marked = matching(cells, "[.,]") & ~matching(cells, f"^{_AMBIGUOUS}$")
+    return np.asarray(marked & matching(cells, _number(mark)))
 
 
-def _merges_identifiers(plain: Sequence[str | None]) -> bool:
-    long = {number for number in plain if number and len(number) > 15 and number.isdigit()}
-    return len(set(map(float, long))) < len({number.lstrip("0") for number in long})
+def matching(cells: pa.Array, pattern: str) -> Array:
+    """Which cells hold the pattern. A null holds none, not even the empty one."""
+    matches = pc.match_substring_regex(cells, pattern).fill_null(False)
+    return np.asarray(matches.to_numpy(zero_copy_only=False))

@@ -5,17 +5,16 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from itertools import islice
 from statistics import median_high
 
-import numpy as np
-import pandas as pd
-
+from cwmglm_cli.core.data.dates import is_date
 from cwmglm_cli.core.errors import InputError
-from cwmglm_cli.files.cells import MISSING_NUMBER
+from cwmglm_cli.files.cells import FORMULA_GUARD, MISSING_NUMBER
+from cwmglm_cli.files.tables import Reading
 
 SAMPLE_ROWS = 200
 _NUMBER = re.compile(r"[+-]?[.,]?\d[\d.,]*([eE][+-]?\d+)?")
-_TOTAL = re.compile(r"(grand |sub)?(totals?|totale|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
 
 Rows = Sequence[Sequence[str]]
 
@@ -35,7 +34,17 @@ class Header:
         return [position[name] for name in names]
 
 
-def header_row(rows: Rows, hints: Sequence[str], file: str) -> int:
+def find_header(rows: Rows, reading: Reading, file: str) -> Header:
+    """The names, and where the data begin."""
+    if reading.no_header:
+        first = next((index for index, row in enumerate(rows) if not _is_comment(row)), 0)
+        width = Counter(map(len, rows[first:])).most_common(1)[0][0]
+        return name_columns([""] * width, first, rows[first:])
+    index = _header_row(rows, reading.hints, file)
+    return name_columns(rows[index], index + 1, rows[index + 1 :])
+
+
+def _header_row(rows: Rows, hints: Sequence[str], file: str) -> int:
     """The first row that holds the most of the variables asked for, and spans the table."""
     filled = [sum(map(bool, row)) for row in rows]
     usual = median_high(filled[-50:])
@@ -78,7 +87,7 @@ def name_columns(cells: Sequence[str], first_data_row: int, body: Rows) -> Heade
     counts = Counter(cells[:width])
     names: dict[str, None] = {}
     for position, cell in enumerate(cells[:width], 1):
-        name = cell
+        name = re.sub(FORMULA_GUARD, r"\1", cell)
         if not name or name in names:
             name = f"v{position}"
             while name in counts:
@@ -88,36 +97,22 @@ def name_columns(cells: Sequence[str], first_data_row: int, body: Rows) -> Heade
     return Header(first_data_row, tuple(names), repeated)
 
 
-def without_header(rows: Rows) -> Header:
-    first = next((index for index, row in enumerate(rows) if not _is_comment(row)), 0)
-    width = Counter(map(len, rows[first:])).most_common(1)[0][0]
-    return name_columns([""] * width, first, rows[first:])
+def further_header_rows(body: Rows) -> int:
+    """How many rows under the names give units or questions: words above numbers and dates."""
 
+    def is_value(cell: str) -> bool:
+        return bool(_NUMBER.fullmatch(cell)) or is_date(cell)
 
-def is_totals_row(last: Sequence[str], earlier: Rows, frame: pd.DataFrame) -> bool:
-    """Whether the last row is labelled as a total, or holds the sums of the columns read."""
-    if len(frame) < 3:
-        return False
-    place, label = next(((i, cell) for i, cell in enumerate(last) if cell), (0, ""))
-    if _TOTAL.fullmatch(label) and not any(label in row[place : place + 1] for row in earlier):
-        return True
-    if all(map(_NUMBER.fullmatch, last)) and len(frame) < 20:
-        return False
-    numbers = [frame[name].to_numpy() for name in frame.columns if frame[name].dtype.kind == "f"]
-    summed = [values for values in numbers if np.isfinite(values[-1])]
-    return bool(summed) and all(map(_ends_with_sum, summed))
+    def holds_values(place: int) -> bool:
+        cells = {row[place] for row in body[3:20] if place < len(row)}.difference(MISSING_NUMBER)
+        return bool(cells) and all(map(is_value, cells))
 
-
-def totals_error(where: str) -> InputError:
-    return InputError(f"{where} is a row of totals, not an observation. Delete it.")
-
-
-def _ends_with_sum(values: "np.ndarray[tuple[int], np.dtype[np.float64]]") -> bool:
-    last, others = values[-1], values[:-1]
-    if not 0 < 2 * np.fmax.reduce(np.abs(others)) < abs(last):
-        return False
-    total = np.nansum(others)
-    return bool(np.count_nonzero(others) >= 8 and abs(total - last) <= 1e-6 * abs(last))
+    for count, row in enumerate(body[:3]):
+        words = (i for i, cell in enumerate(row) if cell not in MISSING_NUMBER and holds_values(i))
+        recurs = (c and [c] == later[i : i + 1] for later in body[3:] for i, c in enumerate(row))
+        if any(map(is_value, row)) or any(recurs) or len([*islice(words, 2)]) < 2:
+            return count
+    return len(body[:3])
 
 
 def _extent(row: Sequence[str]) -> int:

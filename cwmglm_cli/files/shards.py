@@ -6,12 +6,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.files.foreign.parquet import ParquetTable
-from cwmglm_cli.files.tables import Column, library_errors, text_column
+from cwmglm_cli.files.tables import for_a_model, library_errors
 
 # Shards depend on the data alone, so that sums keep their order on any cluster.
 _WANTED_SHARDS = 16
@@ -71,7 +70,7 @@ class ShardedParquet(ParquetTable):
     def shard_reader(self, names: Sequence[str]) -> Callable[[Shard], pd.DataFrame]:
         """Gives the rows that `read` would give at a shard's place. It is small to send."""
         bare = self._with_groups([])
-        return lambda shard: bare._with_groups(shard.groups).read(names)
+        return lambda shard: for_a_model(bare._with_groups(shard.groups).read(names))
 
     def _with_groups(self, groups: Sequence[_RowGroup]) -> "ShardedParquet":
         data, part = self._data, copy.copy(self)
@@ -86,14 +85,3 @@ class ShardedParquet(ParquetTable):
             part._data = type(data)(fragments, data.schema, data.format, data.filesystem)
         part._rows = sum(group.rows for group in groups)
         return part
-
-    def _column(self, name: str) -> Column:
-        """Text stays text in a shard where all of it is blank."""
-        from pyarrow import types
-
-        values, kind = super()._column(name), self._data.schema.field(name).type
-        kind = kind.value_type if types.is_dictionary(kind) else kind
-        worded = types.is_string(kind) or types.is_large_string(kind) or types.is_temporal(kind)
-        if worded and values.dtype.kind == "f":
-            return text_column([""], np.zeros(len(values), np.intp))
-        return values

@@ -2,33 +2,35 @@
 
 import os
 import sys
-from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterable, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pandas as pd
 
+from cwmglm_cli.core.data.types import BY_COLUMN
 from cwmglm_cli.core.errors import InputError
-from cwmglm_cli.files.atomic import atomic_write, is_stream, locked, write_errors
+from cwmglm_cli.files.atomic import atomic_write, is_stream, locked, rehearse, write_errors
 from cwmglm_cli.files.dta import appender
-from cwmglm_cli.files.dta.dates import with_real_dates
+from cwmglm_cli.files.dta.formats import with_first_days
 from cwmglm_cli.files.dta.reader import StataTable
-from cwmglm_cli.files.foreign import excel, parquet, readstat
 from cwmglm_cli.files.reading import DataFile
+from cwmglm_cli.files.storage import check_storable
 from cwmglm_cli.files.tables import Table, import_extra, library_errors
 from cwmglm_cli.files.text.appender import appended_text
 from cwmglm_cli.files.text.reader import TextTable
 from cwmglm_cli.files.text.writer import text_blocks
 
-_DELIMITERS = {".csv": b",", ".tsv": b"\t", ".txt": b"\t"}
+_DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
+# Each module is imported only when its format is written.
 _WRITERS = {
-    ".dta": readstat.write_dta,
-    ".xlsx": excel.write_xlsx,
-    ".parquet": parquet.write_parquet,
-    ".sav": readstat.write_sav,
+    ".dta": "dta.writer:write_dta",
+    ".xlsx": "foreign.excel:write_xlsx",
+    ".parquet": "foreign.parquet:write_parquet",
+    ".sav": "foreign.readstat:write_sav",
 }
-_EXTRAS = {".xlsx": ("openpyxl", "excel"), ".parquet": ("pyarrow", "parquet")}
 TABLE_SUFFIXES = (*_DELIMITERS, *_WRITERS)
 
 
@@ -44,8 +46,8 @@ def check_target(
     suffix = path.suffix.lower()
     if suffixes is not None and suffix not in suffixes:
         raise InputError(f"Cannot tell the format of {path}. End it in {', '.join(suffixes)}.")
-    if suffix in _EXTRAS:
-        import_extra(*_EXTRAS[suffix])
+    if suffix == ".xlsx":
+        import_extra("openpyxl", "excel")
 
 
 def _check_place(path: Path, replace: bool) -> None:
@@ -62,11 +64,12 @@ def _check_place(path: Path, replace: bool) -> None:
         raise InputError(f"Cannot write {path}: there is no folder {folder}.")
     if not os.access(folder, os.W_OK | os.X_OK):
         raise InputError(f"Cannot write {path}: the folder {folder} is read-only.")
+    rehearse(path)
 
 
 def csv_text(frame: pd.DataFrame) -> str:
     """The table as CSV: exact numbers, blanks for missing, and no cell that runs as a formula."""
-    return b"".join(text_blocks(with_real_dates(frame), b",")).decode()
+    return b"".join(text_blocks(with_first_days(frame), ",")).decode()
 
 
 def write_frame(frame: pd.DataFrame, path: str | Path) -> None:
@@ -74,13 +77,13 @@ def write_frame(frame: pd.DataFrame, path: str | Path) -> None:
     check_target(path, replace=True, suffixes=TABLE_SUFFIXES)
     path = Path(path)
     suffix = _suffix(path)
-    if suffix != ".dta":
-        frame = with_real_dates(frame)
+    check_storable(frame, suffix)
+    frame = frame if suffix == ".dta" else with_first_days(frame)
     if suffix in _DELIMITERS:
         _write_bytes(text_blocks(frame, _DELIMITERS[suffix]), path)
     else:
         with atomic_write(path) as draft, library_errors(f"Cannot write {path}"):
-            _WRITERS[suffix](frame, draft)
+            resolve_name(f"cwmglm_cli.files.{_WRITERS[suffix]}")(frame, draft)
 
 
 def plan_columns(
@@ -107,6 +110,11 @@ def plan_columns(
     writer = ColumnWriter(source, target, write_back, replace)
     with source.table() as table:
         writer.check(table, names)
+        in_place = writer.appends_bytes(table)
+    if not in_place:  # What would stop the copy is met now, and not after the fit.
+        check_storable(
+            source.read_all_for_copy(), _suffix(target), len({*names} - {*source.columns})
+        )
     return writer
 
 
@@ -126,16 +134,15 @@ class ColumnWriter:
                 stamp = self.source.stamp()
                 self.source.check_unchanged(table)
                 self.check(table, list(columns.columns))
-                frame = None if self._appends_bytes(table) else table.copy()
-            if frame is None:
+                in_place = self.appends_bytes(table)
+            if in_place:
                 with closing(self._blocks(columns, stamp)) as blocks:
                     _write_bytes(blocks, self.target)
             else:
-                self._check_rows(len(frame), columns)
-                write_frame(_with_columns(frame, columns), self.target)
+                write_frame(_with_columns(self.source.read_all_for_copy(), columns), self.target)
 
     def check(self, table: Table, names: Sequence[str]) -> None:
-        in_place = self._appends_bytes(table)
+        in_place = self.appends_bytes(table)
         if self.write_back and not in_place:
             raise InputError(
                 f"--write-back works on .dta and text files, and rewriting {self.source.name} "
@@ -152,25 +159,20 @@ class ColumnWriter:
                 f"{self.source.name} already has {', '.join(clashes[:5])}. "
                 "Choose another name, or add --replace to overwrite."
             )
-        self._check_format(table, names, in_place)
-
-    def _check_format(self, table: Table, names: Sequence[str], in_place: bool) -> None:
         if in_place and isinstance(table, StataTable):
             appender.check_new_variables(table.layout, names)
         elif in_place and isinstance(table, TextTable):
-            table.stream.encode(" ".join(names))
+            " ".join(names).encode(table.file.encoding)
         elif _suffix(self.target) == ".dta":
             for name in set(names).difference(table.columns):
                 appender.check_name(name)
-        elif _suffix(self.target) == ".xlsx":
-            excel.check_size(self.source.rows or len(table.read([])), len({*table.columns, *names}))
 
     def _is_source(self) -> bool:
         if self.source.is_piped or str(self.target) == "-":
             return False
         return os.path.exists(self.target) and self.target.samefile(self.source.path)
 
-    def _appends_bytes(self, table: Table) -> bool:
+    def appends_bytes(self, table: Table) -> bool:
         """Whether the target is the source's own format, so that its bytes can be kept."""
         suffix = _suffix(self.target)
         if isinstance(table, StataTable):
@@ -180,33 +182,27 @@ class ColumnWriter:
             return False
         if str(self.target) == "-":  # What goes down a pipe has to be plain CSV.
             return table.is_plain_csv
-        return suffix == _suffix(self.source.path) or _DELIMITERS.get(suffix) == table.delimiter
+        return (
+            suffix == _suffix(self.source.path) or _DELIMITERS.get(suffix) == table.file.delimiter
+        )
 
     def _blocks(self, columns: pd.DataFrame, stamp: object) -> Generator[bytes, None, None]:
         """The new file. The source is open only until its last block has been taken."""
         with self.source.table() as table:
-            yield from self._appended(table, columns)
+            if isinstance(table, TextTable):
+                yield from appended_text(table, columns)
+            elif isinstance(table, StataTable):
+                yield from appender.appended_dta(table.layout, columns)
         # An editor takes no lock, so it may have saved the file while we were copying it.
         if self.source.stamp() != stamp:
             raise self.source.changed_error()
-
-    def _appended(self, table: Table, columns: pd.DataFrame) -> Iterator[bytes]:
-        if isinstance(table, StataTable):
-            self._check_rows(table.layout.rows, columns)
-            yield from appender.appended_dta(table.layout, columns)
-        elif isinstance(table, TextTable):
-            yield from appended_text(table, columns)
-
-    def _check_rows(self, rows: int, columns: pd.DataFrame) -> None:
-        if rows != len(columns):
-            raise InputError(f"{self.source.name} has {rows} rows, not {len(columns)}.")
 
 
 def _with_columns(frame: pd.DataFrame, columns: pd.DataFrame) -> pd.DataFrame:
     labels = columns.attrs.get("variable_labels", {})
     for name in columns.columns:
         frame[name] = columns[name].array
-    for key in ("value_labels", "stata_formats"):  # A newly labelled column is a new variable.
+    for key in BY_COLUMN:  # A newly labelled column is a new variable.
         frame.attrs[key] = {n: v for n, v in frame.attrs.get(key, {}).items() if n not in labels}
     frame.attrs["variable_labels"] |= labels
     frame.attrs["from_text"] = [n for n in frame.attrs.get("from_text", ()) if n not in columns]

@@ -2,6 +2,7 @@
 
 import json
 import math
+from dataclasses import replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
@@ -51,7 +52,12 @@ def render(result: Any, view: View) -> str:
         from cwmglm_cli.files.writing import csv_text
 
         return csv_text(views.frame(result, view))
-    return render_tables(views.tables(result, view), view)
+    first, *others = views.tables(result, view)
+    if view.origin and first.header:
+        first = replace(first, notes=[*first.notes, f"Data: {view.origin}."])
+    elif view.origin:
+        first = replace(first, rows=[("Data", view.origin), *first.rows])
+    return render_tables([first, *others], view)
 
 
 def render_tables(tables: list[Table], view: View) -> str:

@@ -22,6 +22,8 @@ class View:
     """Of the `table` format, in characters."""
     styled: bool = False
     """Whether the `table` format may use a terminal's bold and dim."""
+    origin: str = ""
+    """How the data were read, if there was a choice."""
 
     def __post_init__(self) -> None:
         from cwmglm_cli.core.intervals import tail_share

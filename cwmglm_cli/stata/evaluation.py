@@ -2,15 +2,17 @@
 
 import re
 from dataclasses import replace
-from datetime import datetime
 
 import numpy as np
 import pandas as pd
 
+from cwmglm_cli.core.data.dates import read_date
+from cwmglm_cli.core.data.types import as_numbers
 from cwmglm_cli.core.errors import InputError
+from cwmglm_cli.stata.comparison import compare
 from cwmglm_cli.stata.expression import parse_expression, variable_name
 from cwmglm_cli.stata.functions import call
-from cwmglm_cli.stata.operands import STATA_EPOCH, Operand, compare, computed, connect, read_column
+from cwmglm_cli.stata.operands import Operand, computed, connect, read_column
 from cwmglm_cli.stata.parsing import Node, branches, excerpt, leaves
 from cwmglm_cli.stata.varlist import Columns
 
@@ -68,22 +70,36 @@ def _constant(kind: str, text: str) -> Operand:
         quotes = 2 if text.startswith("`") else 1
         return Operand(np.array(text[quotes:-quotes], dtype=object), excerpt(text))
     if kind == "date":
-        try:
-            date = datetime.strptime(re.sub(r"[\s/-]", "", text), "td(%d%b%Y)")
-        except ValueError:
-            raise InputError(f"{excerpt(text)} is not a date such as td(15mar2020).") from None
-        return computed((date - STATA_EPOCH.to_pydatetime()).days)
+        return _date_constant(text)
     if kind == "missing" and text != ".":
         raise _extended_missing(text)
     return replace(computed(np.nan if kind == "missing" else float(text)), description=text)
 
 
+def _date_constant(text: str) -> Operand:
+    """Stata's td() and tc() are both days here, as all dates are. tm() and tq() are periods."""
+    letter, inner = text[1], text[3:-1].strip().lower()
+    if letter in "mq":
+        count = {"m": 12, "q": 4}[letter]
+        found = re.fullmatch(rf"(\d{{4}}) ?[{letter}/-] ?(\d\d?)", inner)
+        if found and 1 <= int(found[2]) <= count:
+            periods = (int(found[1]) - 1960) * count + int(found[2]) - 1
+            return Operand(np.array(float(periods)), text, temporal="period")
+    elif date := read_date(inner, "dmy"):
+        return Operand(as_numbers(pd.Series([date])).reshape(()), text, temporal="date")
+    example = {"d": "15mar2020", "c": "15mar2020 14:30", "m": "2020m3", "q": "2020q1"}[letter]
+    raise InputError(f"{excerpt(text)} is not a date such as t{letter}({example}).")
+
+
 def _arithmetic(left: Operand, sign: str, right: Operand) -> Operand:
-    if sign == "+" and left.is_text:
+    if sign == "+" and left.is_text and right.is_text:
         return computed(np.asarray(left.text() + right.text(), dtype=object), left, right)
     result = _ARITHMETIC[sign](left.numbers(), right.numbers())
     # NaN^0 and 1^NaN are 1 in floating point, but missing in Stata.
-    return computed(np.where(left.missing | right.missing, np.nan, result), left, right)
+    found = computed(np.where(left.missing | right.missing, np.nan, result), left, right)
+    # A date plus or minus a number of days is a date.
+    shifted = sign in ("+", "-") and not right.temporal
+    return replace(found, temporal=left.temporal) if shifted else found
 
 
 def _check_comparison(node: Node) -> None:

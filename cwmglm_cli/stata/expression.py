@@ -40,7 +40,7 @@ _GRAMMAR = rf"""
     RAISED: "^"
     NUMBER.2: /(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?/
     MISSING: /\.[a-z]?/
-    DATE.2: /td\([^()]*\)/
+    DATE.2: /t[cdmq]\([^()]*\)/
     STRING.2: /{_STRING}/
     BACKTICKED: /{_BACKTICKED}/
     NAME: /{_NAME}/
@@ -52,6 +52,11 @@ SYSTEM_VALUES = ("_n", "_N", "_pi")
 
 def parse_expression(text: str, columns: Columns) -> Node:
     return _parse(_protect(text, columns))
+
+
+def is_expression(text: str) -> bool:
+    """Whether it has an operator or a function, and so may be more than a name."""
+    return bool(re.search(r"[-+*/^(]", text))
 
 
 def variable_name(token: str, columns: Columns) -> str:

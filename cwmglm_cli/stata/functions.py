@@ -3,14 +3,18 @@
 import math
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
+from cwmglm_cli.core.data.types import as_numbers, as_temporal
 from cwmglm_cli.core.errors import InputError, did_you_mean
-from cwmglm_cli.stata.operands import Array, Operand, compare, computed, connect, to_numbers
+from cwmglm_cli.stata.comparison import compare
+from cwmglm_cli.stata.operands import Array, Operand, computed, connect, to_numbers
 from cwmglm_cli.stata.parsing import excerpt
 
 
@@ -81,6 +85,27 @@ def _round(value: Array, unit: Array | float = 1.0) -> Array:
     return np.where(unit == 0, value, np.floor(value / np.abs(unit) + 0.5) * np.abs(unit))
 
 
+def _calendar(part: Callable[[pd.DatetimeIndex], Any]) -> Function:
+    def formula(days: Array) -> Array:
+        dates = pd.DatetimeIndex(as_temporal(days.ravel(), "date"))
+        return np.asarray(part(dates), float).reshape(days.shape)
+
+    return _numeric(formula)
+
+
+def _mdy(*fields: Operand) -> Operand:
+    month, day, year = np.broadcast_arrays(*(field.numbers() for field in fields))
+    parts = pd.DataFrame({"year": year.ravel(), "month": month.ravel(), "day": day.ravel()})
+    days = as_numbers(pd.to_datetime(parts, errors="coerce")).reshape(day.shape)
+    return replace(computed(days, *fields), temporal="date")
+
+
+def _dofc(moment: Operand) -> Operand:
+    """The day of a date with a time. A plain number is Stata's milliseconds."""
+    days = moment.numbers() / (1 if moment.temporal or moment.is_text else 86_400_000)
+    return replace(computed(np.floor(days), moment), temporal="date")
+
+
 def _substr(text: str, start: float, length: float) -> str:
     if not 1 <= abs(start) <= len(text) or length < 1:
         return ""
@@ -111,6 +136,14 @@ FUNCTIONS = {
     "mod": _numeric(lambda x, y: np.where(y > 0, x - y * np.floor(x / y), np.nan), 2, 2),
     "min": _numeric(lambda *values: reduce(np.fmin, values), 2, math.inf),
     "max": _numeric(lambda *values: reduce(np.fmax, values), 2, math.inf),
+    "year": _calendar(lambda dates: dates.year),
+    "quarter": _calendar(lambda dates: dates.quarter),
+    "month": _calendar(lambda dates: dates.month),
+    "day": _calendar(lambda dates: dates.day),
+    "dow": _calendar(lambda dates: (dates.dayofweek + 1) % 7),
+    "hh": _calendar(lambda dates: dates.hour),
+    "mdy": Function(_mdy, 3, 3),
+    "dofc": Function(_dofc),
     **dict.fromkeys(("lower", "strlower"), _ascii_case(str.lower)),
     **dict.fromkeys(("upper", "strupper"), _ascii_case(str.upper)),
     **dict.fromkeys(("trim", "strtrim"), _textual(lambda text: text.strip(" "))),

@@ -8,7 +8,13 @@ from cwmglm_cli.core.errors import InputError, did_you_mean
 from cwmglm_cli.core.specification import COVARIANCE_MODELS, FAMILIES
 from cwmglm_cli.stata.parsing import Node, branches, check_length, excerpt, leaves, parse, source
 from cwmglm_cli.stata.values import number, put, words
-from cwmglm_cli.stata.vocabulary import MODEL_OPTIONS, NUMBERS, OUTPUT_OPTIONS, SWITCHES
+from cwmglm_cli.stata.vocabulary import (
+    MODEL_OPTIONS,
+    NUMBERS,
+    OUTPUT_OPTIONS,
+    READING_OPTIONS,
+    SWITCHES,
+)
 
 _GRAMMAR = r"""
     start: variables? (condition | rows | weight)* ("," option*)*
@@ -36,7 +42,7 @@ _ABBREVIATIONS = (
     *("NOREGTable", "POSTerior", "Family", "LInk", "OFFset", "EXPosure", "CONComitant"),
     *("CLuster", "Robust", "Level", "EForm", "NOLOg"),
 )
-_ALIASES = {"start": "initialize", "equalprior": "equal_prior", "irr": "eform", "or": "eform"}
+_ALIASES = {"start": "initialize", "irr": "eform", "or": "eform", "delimiters": "delimiter"}
 _FAMILIES = {
     **{"GAUssian": "gaussian", "Normal": "gaussian", "Poisson": "poisson", "GAMma": "gamma"},
     **{"Binomial": "binomial", "BErnoulli": "binomial", "NBinomial": "nbinomial"},
@@ -153,10 +159,14 @@ def _option(word: str, argument: str | None) -> Iterator[tuple[str, Any]]:
 
 
 def _option_name(word: str) -> str:
-    names = [name for name in (*MODEL_OPTIONS, *OUTPUT_OPTIONS) if not name.endswith("_")]
+    names = [
+        name
+        for name in (*MODEL_OPTIONS, *OUTPUT_OPTIONS, *READING_OPTIONS)
+        if not name.endswith("_")
+    ]
     names += ["nolog", "robust", *map(str.lower, COVARIANCE_MODELS)]
     name = _spell(word.replace("-", "_"), {short: short.lower() for short in _ABBREVIATIONS})
-    name = _ALIASES.get(name.lower(), name.lower())
+    name = (_ALIASES | {own.replace("_", ""): own for own in names}).get(name.lower(), name.lower())
     if name in ("if", "in"):
         raise InputError(f"In a Stata line, '{name}' goes before the comma.")
     if name not in names:

@@ -1,23 +1,27 @@
 """The values that an expression works on, and Stata's rules for comparing them."""
 
-import operator
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cwmglm_cli.core.errors import InputError, did_you_mean
+from cwmglm_cli.core.data.dates import is_date, read_dates, readings
+from cwmglm_cli.core.data.table import column_of
+from cwmglm_cli.core.data.types import (
+    BY_COLUMN,
+    as_numbers,
+    as_temporal,
+    as_text,
+    type_of,
+    typed,
+)
+from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.stata.parsing import excerpt
 
 Array = NDArray[Any]
-_RELATIONS = {
-    **{"==": operator.eq, "!=": operator.ne, "~=": operator.ne},
-    **{"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge},
-}
-STATA_EPOCH = pd.Timestamp(1960, 1, 1)
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,12 @@ class Operand:
     labels: Mapping[Any, str] = field(default_factory=dict)
     doubtful: Array = field(default_factory=lambda: np.array(False))
     """The rows whose value rests on ranking a missing value above all numbers."""
+    temporal: str = ""
+    """`date` for days since 1960, `time` for seconds, `period` for Stata's months and the like."""
+    levels: tuple[str, ...] = ()
+    """The order of a category."""
+    date_order: str | None = None
+    """If its file wrote the year last: `dmy` or `mdy` as the user said, or else empty."""
 
     @property
     def is_text(self) -> bool:
@@ -43,17 +53,38 @@ class Operand:
             return self.values
         if not self.values.ndim:
             raise InputError(f"In --if, {self.description} is text where a number is needed.")
-        rows = np.flatnonzero(np.isnan(to_numbers(self.values)) & ~self.missing)
-        example = f" (row {rows[0] + 1} is '{excerpt(self.values[rows[0]])}')" if rows.size else ""
+        numbers = to_numbers(self.values)
+        if not len(rows := np.flatnonzero(np.isnan(numbers) & ~self.missing)):
+            return numbers  # Codes such as 007.
+        if is_date(cell := self.values[rows[0]]):
+            return self.dates().values
         raise InputError(
-            f"In --if, {self.description} is text{example} where a number is needed. "
-            "Compare it with text in double quotes, or convert it with real()."
+            f"In --if, {self.description} is text (row {rows[0] + 1} is '{excerpt(cell)}') where a "
+            "number is needed. Compare it with text in double quotes, or convert it with real()."
         )
 
     def text(self) -> Array:
+        if self.temporal in ("date", "time") and self.values.ndim and self.date_order is None:
+            cells = as_text(pd.Series(as_temporal(self.values, self.temporal)))
+            return cells.to_numpy(object, na_value="")
         if not self.is_text:
-            raise InputError(f"In --if, {self.description} is a number where text is needed.")
+            kind = "a date (see year() and month())" if self.temporal == "date" else "a number"
+            raise InputError(f"In --if, {self.description} is {kind} where text is needed.")
         return self.values
+
+    def dates(self, order: str | None = None) -> "Operand":
+        """Text as the dates that it spells."""
+        words = [word for word in pd.unique(self.values.ravel()) if word]
+        if not self.values.ndim and words and len(readings(words, order)) != 1:
+            raise InputError(
+                f'In --if, {self.description} is not one clear date. Write it as "2020-03-15" or '
+                "td(15mar2020)."
+            )
+        days: Any = (
+            as_numbers(pd.Series(read_dates(self.description, words, order))) if words else []
+        )
+        found = pd.Series(days, words, float).reindex(self.values.ravel()).to_numpy()
+        return replace(self, values=found.reshape(self.values.shape), temporal="date")
 
     def truth(self) -> tuple[Array, Array]:
         """Where this is true, as anything but zero is; and where that is doubtful."""
@@ -74,38 +105,24 @@ def computed(values: Any, *inputs: Operand) -> Operand:
 
 
 def read_column(frame: pd.DataFrame, name: str) -> Operand:
-    column = frame[name]
-    if column.ndim > 1:
-        raise InputError(f"The data has more than one column named {name}.")
-    if column.dtype == object or isinstance(column.dtype, pd.CategoricalDtype):
-        column = column.astype(object).convert_dtypes()
-    if pd.api.types.is_datetime64_any_dtype(column):
-        column = (column.dt.tz_localize(None) - STATA_EPOCH) / pd.Timedelta(days=1)
-    if pd.api.types.is_numeric_dtype(column) or column.isna().all():
-        values = column.to_numpy(dtype=float, na_value=np.nan)
-    else:
-        values = column.astype("string").to_numpy(dtype=object, na_value="")
-    return Operand(values, name, frame.attrs.get("value_labels", {}).get(name, {}))
+    column = typed(column_of(frame, name))
+    kind, own = type_of(column), {key: frame.attrs.get(key, {}).get(name) for key in BY_COLUMN}
+    labels = own["value_labels"] or {}
+    operand = Operand(np.array(np.nan), name, labels, date_order=own["date_orders"])
+    if kind in ("date", "time"):
+        return replace(operand, values=as_numbers(column), temporal=kind)
+    if kind == "number":
+        period = (own["stata_formats"] or "").lstrip("%-")[:2] in ("tw", "tm", "tq", "th")
+        return replace(operand, values=as_numbers(column), temporal="period" * period)
+    levels = tuple(column.cat.categories) if kind == "category" else ()
+    cells = column if isinstance(column.dtype, pd.StringDtype) else as_text(column)
+    return replace(operand, values=cells.to_numpy(object, na_value=""), levels=levels)
 
 
 def to_numbers(text: Array) -> Array:
     """The numbers that the texts spell, with NaN for the others."""
     numbers = pd.to_numeric(pd.Series(np.ravel(text), dtype=object), errors="coerce")
     return numbers.to_numpy(dtype=float).reshape(np.shape(text))
-
-
-def compare(left: Operand, relation: str, right: Operand) -> Operand:
-    holds = _RELATIONS[relation]
-    if left.is_text and right.is_text:
-        return computed(holds(left.values, right.values), left, right)
-    left, right = _as_code(left, right), _as_code(right, left)
-    first, second = left.numbers(), right.numbers()
-    absent = left.missing | right.missing
-    result = np.where(absent, holds(left.missing, right.missing), holds(first, second))
-    # Comparing with `.` itself asks about missing values, so they come as no surprise.
-    asked = any(side.values.ndim == 0 and side.missing for side in (left, right))
-    doubtful = left.doubtful | right.doubtful | (absent & (not asked))
-    return Operand(result.astype(float), doubtful=doubtful)
 
 
 def connect(operands: Iterable[Operand], *, decisive: bool) -> Operand:
@@ -117,23 +134,3 @@ def connect(operands: Iterable[Operand], *, decisive: bool) -> Operand:
         surely = surely | ((true == decisive) & ~doubt)
         doubtful = doubtful | doubt
     return Operand(np.asarray(decided == decisive, dtype=float), doubtful=doubtful & ~surely)
-
-
-def _as_code(operand: Operand, other: Operand) -> Operand:
-    """A quoted label that is compared with a labelled variable stands for its number."""
-    if not (operand.is_text and operand.values.ndim == 0 and other.labels):
-        return operand
-    label = operand.values.item()
-    codes = [code for code, text in other.labels.items() if text == label]
-    if not codes:
-        raise InputError(
-            f'{other.description} has no value labelled "{excerpt(label)}".'
-            + did_you_mean(excerpt(label), other.labels.values())
-        )
-    code = to_numbers(np.array(codes[0], dtype=object))
-    if len(codes) > 1 or not abs(code) < np.inf:
-        raise InputError(
-            f'"{excerpt(label)}" does not label one number of {other.description}. '
-            "Compare with the number, or use missing()."
-        )
-    return Operand(code)

@@ -7,7 +7,7 @@ from typing import Any
 from cwmglm_cli.core.errors import InputError, did_you_mean
 from cwmglm_cli.core.specification import COVARIANCE_MODELS, FAMILIES, Specification, whole_number
 from cwmglm_cli.stata import vocabulary
-from cwmglm_cli.stata.expression import variables_in, with_full_names
+from cwmglm_cli.stata.expression import is_expression, variables_in, with_full_names
 from cwmglm_cli.stata.flags import command_line, implied
 from cwmglm_cli.stata.line import parse_line
 from cwmglm_cli.stata.terms import OPERATOR, expand_terms, term_text
@@ -40,10 +40,14 @@ DEFAULT_CLASS_COUNTS = "1/5"
 
 
 def merge_line(
-    line: str | None, options: Mapping[str, Any]
+    line: str | None, options: Mapping[str, Any], *, reads: bool = False
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The model options and the output options that a Stata line and the flags give together."""
-    merged = _given(options, (*vocabulary.MODEL_OPTIONS, *vocabulary.OUTPUT_OPTIONS))
+    """The model's options that a Stata line and the flags give together, and the other options.
+
+    Only a command that `reads` a file takes the options for that.
+    """
+    others = (*vocabulary.OUTPUT_OPTIONS, *vocabulary.READING_OPTIONS)
+    merged = _given(options, (*vocabulary.MODEL_OPTIONS, *others))
     if line is not None and not isinstance(line, str):
         raise InputError("The Stata line must be text, such as 'los age, k(2) xnormal(age)'.")
     if line and line.strip():
@@ -52,7 +56,11 @@ def merge_line(
             put(merged, option, value)
         if "y" in from_line:
             merged.setdefault("x", "_cons")
-    output = {name: merged.pop(name) for name in vocabulary.OUTPUT_OPTIONS if name in merged}
+    output = {name: merged.pop(name) for name in others if name in merged}
+    if not reads and (names := [name for name in vocabulary.READING_OPTIONS if name in output]):
+        raise InputError(
+            f"{names[0]} says how to read a file: call read(path, {names[0]}=...) first."
+        )
     if "level" in output:
         output["level"] = number("level", output["level"])
     return merged, output
@@ -101,7 +109,12 @@ def specify_grid(
 def needed_columns(specification: Specification, columns: Sequence[str]) -> list[str]:
     """Every column that fitting reads, including those in the `if` expression."""
     tested = variables_in(specification.if_, Columns(columns)) if specification.if_ else []
-    return list(dict.fromkeys([*specification.variables, *tested]))
+    names = list(specification.variables)
+    if (weight := specification.weight) and weight not in columns and is_expression(weight):
+        names[names.index(weight) : names.index(weight) + 1] = variables_in(
+            weight, Columns(columns)
+        )
+    return list(dict.fromkeys([*names, *tested]))
 
 
 def _given(options: Mapping[str, Any], known: Sequence[str]) -> dict[str, Any]:
@@ -135,7 +148,7 @@ def _grid(given: Mapping[str, Any]) -> dict[str, tuple[Any, ...]]:
 def _specification(given: Mapping[str, Any], names: Sequence[str]) -> Specification:
     columns = Columns(names)
     settings = {
-        option: columns.single(option, given[option])
+        option: _one_variable(option, given[option], columns)
         for option in vocabulary.ONE_VARIABLE
         if option in given
     }
@@ -150,6 +163,16 @@ def _specification(given: Mapping[str, Any], names: Sequence[str]) -> Specificat
     if "cluster" in resolved and str(resolved.get("vce")).lower() == "robust":
         del resolved["vce"]
     return Specification(**implied(resolved) | resolved)
+
+
+def _one_variable(option: str, value: Any, columns: Columns) -> str:
+    """A weight may be an expression, which then stands for a variable."""
+    try:
+        return columns.single(option, value)
+    except InputError:
+        if not (option.endswith("weight") and isinstance(value, str) and is_expression(value)):
+            raise
+    return with_full_names(value, columns)
 
 
 def _resolve(option: str, value: Any, columns: Columns) -> object:

@@ -1,4 +1,4 @@
-"""The rows that Stata's `if` and `in` qualifiers select."""
+"""The rows that Stata's `if` and `in` qualifiers select, and their weights."""
 
 import re
 
@@ -7,8 +7,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cwmglm_cli.core.errors import InputError
+from cwmglm_cli.core.specification import Specification
 from cwmglm_cli.stata.evaluation import Evaluation
+from cwmglm_cli.stata.expression import is_expression, variables_in
 from cwmglm_cli.stata.parsing import excerpt
+from cwmglm_cli.stata.varlist import Columns
 
 
 def select_rows(
@@ -25,6 +28,23 @@ def select_rows(
     true, doubtful = evaluation.result.truth()
     mask &= true
     return mask, _missing_notes(evaluation, mask & doubtful)
+
+
+def with_weight(frame: pd.DataFrame, specification: Specification) -> pd.DataFrame:
+    """A weight that is an expression becomes a column of that name, if the data have its parts."""
+    weight, columns = specification.weight, Columns(list(frame.columns))
+    if not weight or weight in columns or not is_expression(weight):
+        return frame
+    try:
+        variables_in(weight, columns)
+    except InputError:
+        return frame
+    try:
+        return frame.assign(
+            **{weight: np.broadcast_to(Evaluation(frame, weight).result.numbers(), len(frame))}
+        )
+    except InputError as error:
+        raise InputError(str(error).replace("--if", "the weight")) from None
 
 
 def row_range(text: str, rows: int) -> slice:

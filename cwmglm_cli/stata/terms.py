@@ -32,7 +32,7 @@ _GRAMMAR = rf"""
     %ignore /[\s,]+/
 """
 _ADVICE = "Terms look like: age i.ward ib2.ward c.age#c.age i.ward##c.age."
-_NAMED_BASES = {"first": "first", "last": "last", "freq": "frequent", "none": "none"}
+_NAMED_BASES = {"first": "#1", "last": "last", "freq": "frequent", "none": "none"}
 _UNSTATED = ""
 """The base of an atom while it is open: a factor without one, or a name without an operator."""
 

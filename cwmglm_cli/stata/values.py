@@ -65,6 +65,6 @@ def _meaning(option: str, value: object) -> object:
         return class_counts(value)
     if option in NUMBERS:
         return number(option, value)
-    if option in ("if_", "in_"):
+    if option in ("if_", "in_", "delimiter", "decimal"):
         return re.findall(r'"[^"]*"|\S', str(value))
     return [word.lower() for word in words(value)] if option in CHOICES else words(value)

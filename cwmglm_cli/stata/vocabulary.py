@@ -49,8 +49,17 @@ class ModelOptions(TypedDict, total=False):
 MODEL_OPTIONS = tuple(ModelOptions.__annotations__)
 OUTPUT_SWITCHES = ("log", "noclustertable", "nodeviance", "nomarginal", "noregtable", "eform")
 OUTPUT_OPTIONS = (*OUTPUT_SWITCHES, "level", "posterior", "map", "yhat")
+READING_OPTIONS = (
+    "no_header",
+    "encoding",
+    "delimiter",
+    "decimal",
+    "sheet",
+    "na_values",
+    "date_order",
+)
 
-SWITCHES = ("hard", "equal_prior", *OUTPUT_SWITCHES)
+SWITCHES = ("hard", "equal_prior", "no_header", *OUTPUT_SWITCHES)
 NUMBERS = ("ndraw", "iterate", "convcrit", "iteratexnorm", "iterateglm", "seed", "rival", "level")
 CHOICES = ("family", "link", "vcov", "missing", "initialize", "vce")
 ONE_VARIABLE = ("y", "offset", "exposure", "fweight", "pweight", "labels", "cluster", "truth")

@@ -4,8 +4,8 @@ import subprocess
 import pandas as pd
 import pytest
 
-from cwmglm_cli.files.reading import open_data
 from cwmglm_cli.files.writing import plan_columns
+from tests.support import open_data
 
 
 @pytest.fixture

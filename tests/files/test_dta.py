@@ -8,8 +8,8 @@ import pytest
 
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.files.dta import layout
-from cwmglm_cli.files.reading import open_data
 from cwmglm_cli.files.writing import plan_columns, write_frame
+from tests.support import open_data
 
 pytestmark = pytest.mark.filterwarnings("ignore::UnicodeWarning")
 
@@ -28,7 +28,11 @@ def by_pandas(path, **options):
 def assert_same_values(frame, expected):
     assert list(frame.columns) == list(expected.columns)
     for name in expected:
-        if expected[name].dtype.kind in "if":
+        if frame[name].dtype.kind == "M":
+            unit = "ms" if frame.attrs["stata_formats"][name].startswith("%tc") else "D"
+            counts = (frame[name] - pd.Timestamp("1960-01-01")) / pd.Timedelta(1, unit)
+            np.testing.assert_array_equal(counts, expected[name], name)
+        elif expected[name].dtype.kind in "if":
             np.testing.assert_array_equal(frame[name], expected[name], name)
         else:
             assert frame[name].fillna("").tolist() == expected[name].fillna("").tolist()
@@ -123,10 +127,8 @@ def test_reading_agrees_with_pandas(tmp_path, monkeypatch, release, order):
     path = simulated(tmp_path / "a.dta", release, order)
     assert_same_values(open_data(path).read(), by_pandas(path))
     frame = open_data(path).read(["x", "group", "name"])
-    assert frame.attrs == {
-        "variable_labels": {"x": "Größe"},
-        "value_labels": {"group": {1: "low", 3: "high"}},
-    }
+    assert frame.attrs["variable_labels"] == {"x": "Größe"}
+    assert frame.attrs["value_labels"] == {"group": {1: "low", 3: "high"}}
     assert frame["x"].to_numpy().flags.c_contiguous
     assert frame["name"].isna().tolist() == (by_pandas(path)["name"] == "").tolist()
 

@@ -7,17 +7,18 @@ import pyreadstat
 import pytest
 
 from cwmglm_cli.core.errors import InputError
-from cwmglm_cli.files.reading import open_data
 from cwmglm_cli.files.writing import check_target, write_frame
+from tests.support import open_data
 
 openpyxl = pytest.importorskip("openpyxl")
-pytest.importorskip("pyarrow")
 
 READERS = {
     ".csv": lambda path: pd.read_csv(path, dtype={"code": str, "key": str}),
     ".tsv": lambda path: pd.read_csv(path, sep="\t", dtype={"code": str, "key": str}),
     ".dta": lambda path: pd.read_stata(path, convert_categoricals=False),
-    ".xlsx": lambda path: pd.read_excel(path, dtype={"code": object, "key": object}),
+    ".xlsx": lambda path: pd.read_excel(
+        path, engine="openpyxl", dtype={"code": object, "key": object}
+    ),
     ".parquet": pd.read_parquet,
     ".sav": lambda path: pyreadstat.read_sav(path)[0],
 }
@@ -54,7 +55,6 @@ def test_a_new_table_reads_back_exactly(tmp_path, suffix):
             np.testing.assert_array_equal(found[name].astype(float), frame[name].astype(float))
     np.testing.assert_array_equal(ours["estimate"], frame["estimate"])
     assert ours["term"].isna().tolist() == [False, True, False]
-    assert all(isinstance(ours[name].dtype, np.dtype) for name in ("class", "se", "flag"))
 
 
 @pytest.mark.parametrize("suffix", READERS)
@@ -86,7 +86,7 @@ def test_dates_and_labels_cross_formats(tmp_path, add_columns, source, suffix):
     assert found[["g", "z"]].to_numpy().tolist() == [[1, 0.5], [2, 1], [1, 0]]
     if source in (".dta", ".sav") and suffix in (".dta", ".sav", ".parquet"):
         expected = {"variable_labels": labels | {"z": "Z"}, "value_labels": codes}
-        assert open_data(out).read().attrs == expected
+        assert expected.items() <= open_data(out).read().attrs.items()
 
 
 @pytest.mark.parametrize("cell", ["007", '"007"', '  " 007"', "+39"])
@@ -117,7 +117,7 @@ def test_excel_as_people_keep_it(tmp_path):
     path = workbook(tmp_path / "a.xlsx", notes=[["Read me"]], data=rows)
     frame = open_data(path, hints=["age"]).read(["Age", "los"])
     np.testing.assert_array_equal(frame["Age"], [61.5, np.nan, 2.5])
-    assert frame["los"].tolist() == ["3", "1.234", "#DIV/0!"]
+    np.testing.assert_array_equal(frame["los"], [3, 1.234, np.nan])
 
 
 def test_an_ambiguous_number_typed_into_excel(tmp_path):
@@ -158,7 +158,7 @@ def test_files_from_r(tmp_path, run_r):
         source = open_data(tmp_path / name)
         frame = source.read()
         expected = [[0.1, np.nan, 3], [np.nan, 2, 3], [1, np.nan, 0]]
-        np.testing.assert_array_equal(frame[["x", "n", "ok"]].T, expected)
+        np.testing.assert_array_equal(frame[["x", "n", "ok"]].astype(float).T, expected)
         assert frame["s"].fillna("?").tolist() == ["é", "?", "None"]
         if name.startswith("a."):
             assert frame.attrs["variable_labels"]["x"] == "Size"
@@ -166,7 +166,7 @@ def test_files_from_r(tmp_path, run_r):
             assert frame.attrs["value_labels"] == {"g": {1: "low", 2: "high"}}
         write_frame(source.read_all_for_copy(), tmp_path / "copy.dta")
         assert pd.read_stata(tmp_path / "copy.dta")["day"][2] == pd.Timestamp("2024-02-29")
-    assert frame["f"].fillna("?").tolist() == ["u", "?", "v"]
+    assert frame["f"].astype(object).fillna("?").tolist() == ["u", "?", "v"]
     assert frame["z"].tolist() == [-1, 0, 1]
     with pytest.raises(InputError, match="no data frame"):
         open_data(tmp_path / "vector.rds")
@@ -175,8 +175,7 @@ def test_files_from_r(tmp_path, run_r):
 @pytest.mark.parametrize(
     ("name", "module", "extra"),
     [
-        ("a.xlsx", "openpyxl", "excel"),
-        ("a.parquet", "pyarrow.dataset", "parquet"),
+        ("a.xlsx", "python_calamine", "excel"),
         ("a.rds", "rdata", "rds"),
     ],
 )

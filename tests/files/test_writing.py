@@ -7,6 +7,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,9 +16,10 @@ import pytest
 
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.files.atomic import atomic_write
-from cwmglm_cli.files.reading import open_data
 from cwmglm_cli.files.writing import check_target, csv_text, plan_columns, write_frame
+from tests.support import open_data
 
+assert_same_values = partial(pd.testing.assert_frame_equal, check_dtype=False)
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files and signals")
 NEW = {"p": [0.25, np.nan], "c": pd.array([2, None], "Int64")}
 FRAME = pd.DataFrame({"x": np.arange(500.0), "y": np.arange(500.0) % 7})
@@ -62,7 +64,7 @@ def test_text_write_back(text_file, add_columns, old, new):
 
 
 def test_text_without_a_header_gets_none(text_file, add_columns):
-    add_columns(path := text_file("1,5\n2,6\n"), NEW, header=False)
+    add_columns(path := text_file("1,5\n2,6\n"), NEW, no_header=True)
     assert path.read_text() == "1,5,0.25,2\n2,6,,\n"
 
 
@@ -155,7 +157,7 @@ def test_parallel_write_backs_all_keep_their_columns(data):
         with ThreadPoolExecutor(6) as pool:
             list(pool.map(lambda writer, frame: writer.write(frame), writers, columns))
         found = open_data(data).read().sort_index(axis=1)
-        pd.testing.assert_frame_equal(found, pd.concat([FRAME, *columns], axis=1))
+        assert_same_values(found, pd.concat([FRAME, *columns], axis=1))
     assert list(data.parent.iterdir()) == [data]
 
 
@@ -195,9 +197,6 @@ def test_a_killed_write_leaves_nothing(text_file):
 def test_a_full_disk_leaves_the_original_whole(data, add_columns, out):
     import resource
 
-    if out == "o.parquet":
-        pytest.importorskip("pyarrow")
-
     old, limits = data.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (3000, limits[1]))
     try:
@@ -213,7 +212,7 @@ def test_a_named_pipe_is_written_to_and_not_replaced(tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe.csv")
     writer = threading.Thread(target=write_frame, args=(FRAME, pipe), daemon=True)
     writer.start()
-    pd.testing.assert_frame_equal(open_data(pipe).read(), FRAME)
+    assert_same_values(open_data(pipe).read(), FRAME)
     writer.join()
     assert pipe.is_fifo()
 

@@ -72,12 +72,17 @@ def test_other_formats_keep_codes_and_values(impute_command, target, m):
     read = {
         "out.dta": pd.read_stata,
         "out.parquet": pd.read_parquet,
-        "out.xlsx": lambda path: pd.read_excel(path, dtype=object),
+        "out.xlsx": lambda path: pd.read_excel(path, engine="openpyxl", dtype=object),
         "out.sav": lambda path: pyreadstat.read_sav(path)[0],
         "out.tsv": lambda path: pd.read_csv(path, sep="\t", dtype=str),
     }
     done = read[target](target)[-80:].reset_index(drop=True)
-    for name in ("id", "seen", "card", "site", "smoker", "test"):
+    assert (pd.to_datetime(done.seen) == pd.to_datetime(cells.seen, dayfirst=True))[
+        cells.seen.notna()
+    ].all()
+    truths = done.smoker.replace({"TRUE": 1, "FALSE": 0}).astype(float)
+    assert (truths == (cells.smoker == "TRUE"))[cells.smoker.notna()].all()
+    for name in ("id", "card", "site", "test"):
         assert (
             done[name][cells[name].notna()].tolist() == cells[name].dropna().str.strip('"').tolist()
         )

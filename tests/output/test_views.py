@@ -18,7 +18,7 @@ QUICK = {"initialize": "kmeans", "ndraw": 2}
 
 @pytest.fixture(scope="module")
 def model():
-    from cwmglm_cli.files.reading import open_data
+    from tests.support import open_data
 
     return fit(
         open_data(ROOT / "data/admissions.dta").read(),

@@ -118,7 +118,7 @@ def test_factor_notation(text, expected):
 @pytest.mark.parametrize(
     ("operator", "base"),
     [
-        *[("i", "first"), ("ib(first)", "first"), ("ib(last)", "last"), ("ib(freq)", "frequent")],
+        *[("i", "first"), ("ib(first)", "#1"), ("ib(last)", "last"), ("ib(freq)", "frequent")],
         *[("ibn", "none"), ("bn", "none"), ("ib2", "=2"), ("b0", "=0"), ("ib(2)", "=2")],
         *[("ib(#2)", "#2"), ("ib(Gentoo)", "=Gentoo"), ('ib("last")', "=last")],
         *[('ib("ICU (2)")', "=ICU (2)"), ("ib(1.5)", "=1.5"), ("ib(b)", "=b")],

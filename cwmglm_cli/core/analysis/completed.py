@@ -9,6 +9,8 @@ import pandas as pd
 
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.codebook import Variable
+from cwmglm_cli.core.data.matching import Meanings
+from cwmglm_cli.core.data.types import as_temporal, type_of, typed
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.results import Fit
 
@@ -67,7 +69,8 @@ def completed_table(
             column = column.copy()
             column.iloc[filling.rows] = None
         rows = (filling.rows + count * np.arange(bool(m), copies)[:, None]).ravel()
-        result.isetitem(filling.place, _with_values(column, rows, filling))
+        codes = table.attrs.get("value_labels", {}).get(column.name, {})
+        result.isetitem(filling.place, _with_values(column, rows, filling, codes))
         added[flag] = np.tile(np.bincount(filling.rows, minlength=count).astype(np.int8), copies)
     result = pd.concat([result, pd.DataFrame(added, index=result.index)], axis=1)
     labels = {
@@ -82,13 +85,15 @@ def completed_table(
     return result
 
 
-def _with_values(column: "pd.Series[Any]", rows: Array, filling: Filling) -> Any:
+def _with_values(
+    column: "pd.Series[Any]", rows: Array, filling: Filling, labels: Mapping[Any, str]
+) -> Any:
     """The column with the fills, in its own type unless that would change a value."""
-    if pd.api.types.infer_dtype(column) in ("datetime64", "datetime", "date", "time"):
-        raise InputError(f"{column.name} holds dates or times, which cannot be imputed.")
-    values = filling.values.ravel()
-    if column.dtype.kind in "iuf" and not filling.variable.text:
-        return _with_numbers(column, rows, values)
+    values, variable = filling.values.ravel(), filling.variable
+    if variable.temporal or type_of(typed(column)) == "date":
+        return _with_moments(column, rows, filling)
+    if column.dtype.kind in "iuf" and (labels or not variable.text):
+        return _with_numbers(column, rows, _in_own_codes(values, variable, labels))
     cells = column.to_numpy(object, copy=True)
     cells[rows] = _as_cells(column, cells, filling)
     if isinstance(column.dtype, pd.CategoricalDtype):
@@ -96,6 +101,34 @@ def _with_values(column: "pd.Series[Any]", rows: Array, filling: Filling) -> Any
         return pd.Categorical(cells, [*column.dtype.categories, *unseen], column.dtype.ordered)
     keeps_type = column.dtype.kind not in "iuf"
     return pd.Series(cells, column.index, column.dtype if keeps_type else object)
+
+
+def _with_moments(column: "pd.Series[Any]", rows: Array, filling: Filling) -> Any:
+    """Dates that are whole days stay so."""
+    if type_of(column := typed(column)) not in ("date", "time"):
+        raise InputError(f"{column.name} holds dates as text. Make them dates to impute them.")
+    values, moments = filling.values.ravel(), column.dt.as_unit("us").to_numpy(copy=True)
+    whole = not (filling.observed % 1).any()
+    moments[rows] = as_temporal(np.rint(values) if whole else values, type_of(column))
+    return moments
+
+
+def _in_own_codes(values: Array, variable: Variable, labels: Mapping[Any, str]) -> Array:
+    """The table may have other codes for the levels than the model has."""
+    if not labels or not variable.levels:
+        return values
+    meanings = Meanings(variable, labels)
+    unlabelled = [] if variable.text else variable.level_values.tolist()
+    own = {
+        meanings.code(code): code for code in (*unlabelled, *labels) if not isinstance(code, str)
+    }
+    for level in variable.levels:
+        if level.value not in own and level.value in values:
+            raise InputError(
+                f"A blank of {variable.name} would be filled with '{level.label or level.name}', "
+                "for which the data have no code. Add that label to the variable."
+            )
+    return np.array([own[value] for value in values.tolist()], float)
 
 
 def _with_numbers(column: "pd.Series[Any]", rows: Array, values: Array) -> Any:

@@ -84,7 +84,9 @@ def on_own_sample(
 
     `specification` may ask for more columns than the fit's own.
     """
-    sample, _, _, counts = encode_sample(sources, specification or fit.specification)
+    s = fit.specification
+    known = {n: fit.codebook.variables[n] for n in s.likelihood_variables if n not in s.initial}
+    sample, _, _, counts = encode_sample(sources, specification or s, known)
     fitted = Fitted(*restore(fit, bool(counts.modelled_blanks)), sample)
     posterior, refusal = fitted.posterior, f"These are not the data that {name} was fitted to"
     cluster = specification and specification.cluster

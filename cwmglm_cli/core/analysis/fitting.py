@@ -10,7 +10,7 @@ from cwmglm_cli.core.analysis.information import Covariance, covariance
 from cwmglm_cli.core.analysis.misfit import MISFIT, MOST_CHECKED, response_checks
 from cwmglm_cli.core.analysis.rivals import check_rival, describe_rivals, rival_warning
 from cwmglm_cli.core.analysis.summary import adjusted_rand_index, criteria, cross_table, summarise
-from cwmglm_cli.core.data.encoding import Encoded
+from cwmglm_cli.core.data.encoding import Encoded, mentioning_lost_rows
 from cwmglm_cli.core.em.estimation import Estimator, Solution, check_size
 from cwmglm_cli.core.em.runs import Runs
 from cwmglm_cli.core.limits import check_memory
@@ -28,9 +28,11 @@ _SPURIOUS = (
 
 def fit_model(encoded: Encoded) -> Fit:
     """Search, converge and report."""
-    check_size(encoded.model, encoded.sample)
-    check_information_size(encoded.model)
-    return assemble(encoded, Estimator(encoded.model, encoded.sample).estimate(encoded.model))
+    with mentioning_lost_rows(encoded.counts):
+        check_size(encoded.model, encoded.sample)
+        check_information_size(encoded.model)
+        solution = Estimator(encoded.model, encoded.sample).estimate(encoded.model)
+    return assemble(encoded, solution)
 
 
 def check_information_size(model: Model) -> None:

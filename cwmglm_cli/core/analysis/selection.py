@@ -24,7 +24,7 @@ from cwmglm_cli.core.analysis.ranking import (
 )
 from cwmglm_cli.core.analysis.simulation import check_replicable
 from cwmglm_cli.core.analysis.summary import criteria, summarise
-from cwmglm_cli.core.data.encoding import encode
+from cwmglm_cli.core.data.encoding import encode, mentioning_lost_rows
 from cwmglm_cli.core.data.sample import Shards
 from cwmglm_cli.core.data.table import Source
 from cwmglm_cli.core.em.estimation import Solution
@@ -184,7 +184,8 @@ def select_model(
         bar = min(max(hopes[: passed_over + 2]), np.finfo(float).max)
         if not any(column.fit_contenders(bar, leaders, criterion) for column in columns):
             break
-    best = best_candidate(candidates, criterion)
+    with mentioning_lost_rows(columns[0].encoded.counts):
+        best = best_candidate(candidates, criterion)
     column = next(column for column in columns if column.name == best.family)
     key = column.key(best.k, best.vcov)
     solution, model = column.grid.outcomes[key], column.grid.model(best.k, best.vcov)

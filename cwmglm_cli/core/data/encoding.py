@@ -1,7 +1,8 @@
 """Decide which rows and columns a model uses, and encode them."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,13 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cwmglm_cli.core.arrays import Array
-from cwmglm_cli.core.codebook import Level, Variable, number_text
-from cwmglm_cli.core.data.profile import Profile, check_level_count, merge_profiles, profile_table
+from cwmglm_cli.core.codebook import Variable
+from cwmglm_cli.core.data.factors import with_typed_terms
+from cwmglm_cli.core.data.matching import matched, roles_to_match
+from cwmglm_cli.core.data.profile import Profile, merge_profiles, profile_table
 from cwmglm_cli.core.data.roles import Role, variable_roles
 from cwmglm_cli.core.data.sample import Sample, Shards
 from cwmglm_cli.core.data.scaling import build_codebook
 from cwmglm_cli.core.data.table import Source, Table, read_table, recode
-from cwmglm_cli.core.errors import InputError
+from cwmglm_cli.core.data.variables import describe, suspect_codes
+from cwmglm_cli.core.errors import CwmglmError, InputError
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.results import RowCounts
 from cwmglm_cli.core.rows import Rows
@@ -42,26 +46,49 @@ class _Screened(NamedTuple):
 
 def encode(sources: Shards[Source], specification: Specification) -> Encoded:
     """Everything that estimation needs from the data."""
+    specification = with_typed_terms(specification, sources)
     sample, variables, profiles, counts = encode_sample(sources, specification)
-    specification = replace(specification, k=_class_count(specification, variables))
-    notes: list[str] = []
-    codebook = build_codebook(specification, variables, profiles, sample, notes)
-    model = Model(specification, codebook, bool(counts.modelled_blanks))
-    if len(model.parts) == 1:
-        raise InputError(f"Nothing to model: {', '.join(codebook.omitted)} never varies.")
+    notes = list(suspect_codes(variables, profiles))
+    with mentioning_lost_rows(counts):
+        specification = replace(specification, k=_class_count(specification, variables))
+        codebook = build_codebook(specification, variables, profiles, sample, notes)
+        model = Model(specification, codebook, bool(counts.modelled_blanks))
+        if len(model.parts) == 1:
+            raise InputError(f"Nothing to model: {', '.join(codebook.omitted)} never varies.")
     return Encoded(model, sample, counts, tuple(notes))
 
 
+@contextmanager
+def mentioning_lost_rows(counts: RowCounts) -> Iterator[None]:
+    """If most rows were dropped, that is the likely cause of a failure, so its message says so."""
+    try:
+        yield
+    except CwmglmError as error:
+        if counts.dropped <= counts.used:
+            raise
+        cause = _missing_values(counts.dropped_blanks)
+        lost = f"{counts.dropped:,} of the {counts.dropped + counts.used:,} rows were dropped"
+        raise type(error)(f"{error} {lost}: {cause}") from error
+
+
 def encode_sample(
-    sources: Shards[Source], specification: Specification
+    sources: Shards[Source], specification: Specification, known: Mapping[str, Variable] = {}
 ) -> tuple[Sample, dict[str, Variable], dict[str, Profile], RowCounts]:
-    """The rows that a specification uses, and what they hold."""
+    """The rows that a specification uses, and what they hold.
+
+    The `known` variables are coded as a fitted model has them.
+    """
     roles = variable_roles(specification)
-    screened = sources.map(partial(_screen, specification, roles))
-    pieces = screened.collect(lambda one: profile_table(one.table, roles, specification.weight))
+    screened = sources.map(partial(_screen, specification, roles, known))
     counts, attrs = _count_rows(screened)
+    labels, weight = attrs.get("value_labels", {}), specification.weight
+    pieces = screened.collect(lambda one: profile_table(one.table, roles, weight, labels))
     profiles = {name: merge_profiles(name, [piece[name] for piece in pieces]) for name in roles}
-    variables = {n: _variable(n, profiles[n], role, attrs) for n, role in roles.items()}
+    with mentioning_lost_rows(counts):
+        variables = {
+            name: known.get(name) or describe(name, profiles[name], role, attrs)
+            for name, role in roles.items()
+        }
     # Sampling weights have no scale of their own, so they are made to average 1.
     unit = variables[specification.pweight].mean if specification.pweight else 1.0
     sample = Sample.across(
@@ -75,9 +102,14 @@ def encode_sample(
     return sample, variables, profiles, counts
 
 
-def _screen(specification: Specification, roles: Mapping[str, Role], source: Source) -> _Screened:
-    s = specification
-    table = read_table(source, roles)
+def _screen(
+    specification: Specification,
+    roles: Mapping[str, Role],
+    known: Mapping[str, Variable],
+    source: Source,
+) -> _Screened:
+    s, attrs = specification, source.frame.attrs
+    table = read_table(source, roles_to_match(roles, known))
     kept = np.ones(len(table.positions), bool)
     if weight := s.weight:
         kept &= table.columns[weight] != 0
@@ -90,7 +122,8 @@ def _screen(specification: Specification, roles: Mapping[str, Role], source: Sou
             kept &= ~blank
     if s.missing == "em":
         kept &= ~np.all([table.blanks(name) for name in s.modelled], axis=0)
-    return _Screened(table.where(kept), len(source.frame), len(kept), blanks, source.frame.attrs)
+    table = matched(table.where(kept), roles, known, attrs)
+    return _Screened(table, len(source.frame), len(kept), blanks, attrs)
 
 
 def _refuse_blank_regressor(specification: Specification, name: str, positions: Array) -> None:
@@ -109,46 +142,13 @@ def _count_rows(screened: Shards[_Screened]) -> tuple[RowCounts, Mapping[Any, An
     if not selected:
         raise InputError("No rows satisfy --if and --in." if total else "The data have no rows.")
     if not used:
-        listed = ", ".join(f"{name} in {count:,}" for name, count in blanks.most_common(5))
-        raise InputError(
-            f"None of the {selected:,} rows can be used: "
-            + (f"values are missing for {listed}." if blanks else "they are blank or weigh 0.")
-        )
+        raise InputError(f"None of the {selected:,} rows can be used: {_missing_values(blanks)}")
     return RowCounts(total, used, total - selected, selected - used, dict(blanks)), facts[0][4]
 
 
-def _variable(name: str, profile: Profile, role: Role, attrs: Mapping[Any, Any]) -> Variable:
-    if not profile.observed:
-        raise InputError(f"{name} is blank in every row that is used.")
-    check_level_count(
-        name, len(profile.levels), role, max(profile.observed, profile.levels.total())
-    )
-    keys = profile.ordered_levels()
-    mean = profile.total / profile.observed
-    if profile.text and role.binary:
-        if len(keys) > 2:
-            raise InputError(
-                f"{name} has the text values {', '.join(map(str, keys[:5]))}, but a binomial "
-                "variable needs 0 and 1, or two words."
-            )
-        mean = profile.levels[keys[-1]] / sum(profile.levels.values())
-    labels = attrs.get("value_labels", {}).get(name, {})
-    levels = tuple(
-        Level(code, key)
-        if isinstance(key, str)
-        else Level(key, _exact_text(key), labels.get(key, ""))
-        for code, key in enumerate(keys)
-    )
-    label = attrs.get("variable_labels", {}).get(name) or ""
-    if profile.text and role.binary:
-        label = f"{name} = {keys[-1]}"
-    return Variable(name, label, mean=mean, levels=levels, text=profile.text)
-
-
-def _exact_text(value: float) -> str:
-    """A name that no other level shares."""
-    text = number_text(value)
-    return text if value in (float(text), float(np.float32(text))) else repr(value)
+def _missing_values(blanks: Mapping[str, int]) -> str:
+    listed = ", ".join(f"{name} in {count:,}" for name, count in Counter(blanks).most_common(5))
+    return f"values are missing for {listed}." if blanks else "they are blank or weigh 0."
 
 
 def _class_count(specification: Specification, variables: Mapping[str, Variable]) -> int:

@@ -1,14 +1,16 @@
 """Guess a column's distribution from its values, for models whose variables are not named."""
 
 import re
-from typing import Any
+from collections import Counter
 
 import numpy as np
 import pandas as pd
 
 from cwmglm_cli.core.arrays import Array
+from cwmglm_cli.core.data.dates import is_date
 from cwmglm_cli.core.data.roles import Role
-from cwmglm_cli.core.data.table import Source, read_table
+from cwmglm_cli.core.data.table import Source, column_of, read_table
+from cwmglm_cli.core.data.types import as_number, type_of, typed
 
 DISTRIBUTIONS = ("xnormal", "xpoisson", "xbinomial", "xmultinomial")
 
@@ -26,48 +28,48 @@ def read_column(source: Source, name: str) -> tuple[Array, list[str] | None]:
     return table.columns[name].astype(float, copy=False), table.words.get(name)
 
 
-def column_kind(source: Source, name: str, stored: "pd.Series[Any]") -> str:
-    """One of `DISTRIBUTIONS`, or else the reason to leave the column out.
-
-    `stored` is the column as its file has it, where dates and codes such as 007 are not numbers.
-    """
-    if pd.api.types.infer_dtype(stored) in ("datetime64", "datetime", "date", "time", "period"):
-        return "dates"
-    if stored.dtype.kind == "m":
+def column_kind(source: Source, name: str) -> str:
+    """One of `DISTRIBUTIONS`, or else the reason to leave the column out."""
+    column_type = type_of(typed(column_of(source.frame, name)))
+    period = source.frame.attrs.get("stata_formats", {}).get(name, "").lstrip("%-").startswith("t")
+    if column_type in ("date", "time") or period:
         return "dates"
     values, words = read_column(source, name)
     complete, values = not np.isnan(values).any(), values[~np.isnan(values)]
     if not len(values):
         return "always blank"
     if words is not None:
-        return _text_kind(words, values)
+        return _text_kind([words[int(code)] for code in values], column_type)
     distinct = np.unique(values)
     if len(distinct) == 1 or (distinct % 1).any():
         return "xnormal"
     if len(distinct) == 2:
         return "xbinomial" if distinct.tolist() == [0, 1] else "xmultinomial"
     labels = source.frame.attrs.get("value_labels", {}).get(name, {})
-    coded = isinstance(stored.dtype, pd.CategoricalDtype) or set(distinct) <= set(labels)
+    coded = isinstance(column_of(source.frame, name).dtype, pd.CategoricalDtype) or set(
+        distinct
+    ) <= set(labels)
     if coded and len(distinct) <= _MOST_WORDS:
         return "xmultinomial"
-    if len(distinct) > _MOST_CODES and (coded or _are_codes(stored)):
+    if len(distinct) > _MOST_CODES and coded:
         return "an identifier"
     return _whole_kind(name, values, distinct, complete)
 
 
-def _text_kind(words: list[str], codes: Array) -> str:
-    numeric = pd.to_numeric(pd.Series(words), errors="coerce").notna().to_numpy()
-    if 0.5 < numeric[codes.astype(np.intp)].mean() < 1 and len(words) > _MOST_CODES:
-        return f"numbers mixed with text such as '{words[numeric.argmin()][:20]}'"
-    if len(words) > max(2, min(_MOST_WORDS, len(codes) / 2)):
+def _text_kind(cells: list[str], column_type: str) -> str:
+    counts = Counter(cells)
+    words = [word for word in counts if np.isnan(as_number(word))]
+    if words and all(map(is_date, counts)):
+        return "dates"
+    many = len(counts) > _MOST_CODES
+    if many and 0 < 2 * sum(counts[word] for word in words) < len(cells):
+        return f"numbers mixed with text such as '{words[0][:20]}'"
+    if many and not words and column_type != "category":
+        codes = any(re.match(r"[+0]\d|\d{16}", word) for word in counts)
+        return "an identifier" if codes else "xnormal"
+    if len(counts) > max(2, min(_MOST_WORDS, len(cells) / 2)):
         return "an identifier or free text"
     return "xmultinomial"
-
-
-def _are_codes(stored: "pd.Series[Any]") -> bool:
-    if stored.dtype.kind in "iufb":
-        return False
-    return bool(stored.astype(str).str.match(r"\s*(0\d|\d{16})").any())
 
 
 def _whole_kind(name: str, values: Array, distinct: Array, complete: bool) -> str:

@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from cwmglm_cli.core.data.roles import Role
 from cwmglm_cli.core.data.table import Table
+from cwmglm_cli.core.data.types import in_order
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.limits import MAX_LEVELS
 
@@ -23,7 +25,13 @@ class Profile:
     levels: Counter[float | str] = field(default_factory=Counter)
     """The weight of each value or word, if the variable is text or used as categories."""
     text: bool = False
-    alphabetical: bool = True
+    order: list[str] = field(default_factory=list)
+    """All of a category's levels."""
+    temporal: str | None = None
+    labelled: Counter[float] = field(default_factory=Counter)
+    """How many rows have each labelled value, if the variable has no `levels`."""
+    unlabelled: tuple[float, float] = (np.inf, -np.inf)
+    """The range of its other values."""
 
     @property
     def constant(self) -> bool:
@@ -32,11 +40,13 @@ class Profile:
 
     def ordered_levels(self) -> list[float | str]:
         """Sorted, unless the source gave its categories an order."""
-        return sorted(self.levels) if self.alphabetical else list(self.levels)
+        if self.order:
+            return [word for word in dict.fromkeys(self.order) if word in self.levels]
+        return [*in_order(map(str, self.levels))] if self.text else sorted(self.levels)
 
 
 def profile_table(
-    table: Table, roles: Mapping[str, Role], weight: str | None
+    table: Table, roles: Mapping[str, Role], weight: str | None, labels: Mapping[str, Any]
 ) -> dict[str, Profile]:
     """A profile of each variable of one shard."""
     profiles = {}
@@ -49,7 +59,7 @@ def profile_table(
         if not len(values):
             continue
         profile.low, profile.high = float(values.min()), float(values.max())
-        words = table.words.get(name)
+        words, profile.temporal = table.words.get(name), table.temporal.get(name)
         if role.most_levels or role.binary or words:
             distinct = np.unique(values)
             check_level_count(name, len(distinct), role)
@@ -57,7 +67,13 @@ def profile_table(
             keys = [words[int(v)] if words else float(v) for v in distinct]
             profile.levels.update(dict(zip(keys, counts.tolist(), strict=True)))
             profile.text = bool(words)
-            profile.alphabetical = not words or words == sorted(words)
+            profile.order = table.words[name] if name in table.ordered else []
+        elif codes := [code for code in labels.get(name, ()) if not isinstance(code, str)]:
+            has_label = np.isin(values, codes)
+            distinct, counts = np.unique(values[has_label].astype(float), return_counts=True)
+            profile.labelled.update(dict(zip(distinct.tolist(), counts.tolist(), strict=True)))
+            others = values[~has_label].astype(float)
+            profile.unlabelled = others.min(initial=np.inf), others.max(initial=-np.inf)
     return profiles
 
 
@@ -71,10 +87,13 @@ def merge_profiles(name: str, pieces: Sequence[Profile]) -> Profile:
         min(piece.low for piece in pieces),
         max(piece.high for piece in pieces),
         text=any(piece.text for piece in pieces),
-        alphabetical=all(piece.alphabetical for piece in pieces),
+        temporal=next((piece.temporal for piece in pieces if piece.temporal), None),
+        unlabelled=(min(p.unlabelled[0] for p in pieces), max(p.unlabelled[1] for p in pieces)),
     )
     for piece in pieces:
         merged.levels.update(piece.levels)
+        merged.labelled.update(piece.labelled)
+        merged.order += piece.order
     return merged
 
 

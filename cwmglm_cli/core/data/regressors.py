@@ -85,6 +85,9 @@ def _base(atom: Atom, variable: Variable, counts: Mapping[str, Array]) -> int | 
     named = {"first": 0, "last": len(names) - 1, "none": None}
     named["frequent"] = int(counts[variable.name].argmax())
     named |= {f"#{index + 1}": index for index in range(len(names))}
+    # A level can be given by its label, and the code 007 as 7. Its own name comes first.
+    named |= {f"={level.label}": index for index, level in enumerate(variable.levels)}
+    named |= {f"={name.lstrip('0') or 0}": index for index, name in enumerate(names)}
     named |= {f"={name}": index for index, name in enumerate(names)}
     if atom.base not in named:
         raise InputError(

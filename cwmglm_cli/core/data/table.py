@@ -1,15 +1,24 @@
 """A DataFrame's columns as checked arrays. Every refusal names the variable, row and value."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.codebook import number_text
+from cwmglm_cli.core.data.dates import is_date, read_dates
 from cwmglm_cli.core.data.roles import Domain, Role
+from cwmglm_cli.core.data.types import (
+    Series,
+    as_number,
+    as_numbers,
+    in_order,
+    type_of,
+    typed,
+)
 from cwmglm_cli.core.errors import InputError, did_you_mean
 
 _LARGEST = 1e100
@@ -31,7 +40,11 @@ class Table:
 
     columns: dict[str, Array]
     positions: Array
-    words: dict[str, list[str]]
+    words: dict[str, list[str]] = field(default_factory=dict)
+    ordered: set[str] = field(default_factory=set)
+    """The categories: their `words` are in an order of their own, and some may not occur."""
+    temporal: dict[str, str] = field(default_factory=dict)
+    """`date` or `time`, for the columns that hold those."""
 
     def where(self, kept: Array) -> "Table":
         """The rows that are `kept`, with no copy if that is all of them."""
@@ -52,72 +65,77 @@ def read_table(source: Source, roles: Mapping[str, Role]) -> Table:
     selected = None if selected is None or selected.all() else selected
     kind = np.int32 if first_row + len(frame) < 2**31 else np.int64
     positions = np.arange(first_row, first_row + len(frame), dtype=kind)
-    table = Table({}, positions if selected is None else positions[selected], {})
+    table = Table({}, positions if selected is None else positions[selected])
     for name, role in roles.items():
-        series = _column(frame, name)
-        series = series if selected is None else series.iloc[selected]
-        table.columns[name], words = _values(name, series, role, table.positions)
-        if words is not None:
-            table.words[name] = words
-    for name, role in roles.items():
-        for domain, use in role.domains:
-            _check_domain(table, name, domain, use, role)
+        series = column_of(frame, name)
+        series = typed(series if selected is None else series.iloc[selected])
+        table.columns[name] = _values(table, name, series, role)
+    check_domains(table, roles)
     return table
 
 
-def _column(frame: pd.DataFrame, name: str) -> "pd.Series[Any]":
+def column_of(frame: pd.DataFrame, name: str) -> Series:
+    """The one column of this name."""
     names = [str(column) for column in frame.columns]
     if name not in names:
         raise InputError(f"The data have no variable {name}.{did_you_mean(name, names)}")
     if names.count(name) > 1:
         raise InputError(f"The data have {names.count(name)} columns named {name}.")
-    return frame.iloc[:, names.index(name)]
+    return pd.DataFrame(frame, copy=False).iloc[:, names.index(name)]  # Without copying attrs.
 
 
-def _values(
-    name: str, series: "pd.Series[Any]", role: Role, positions: Array
-) -> tuple[Array, list[str] | None]:
-    """Numbers, or codes with the words that they stand for."""
-    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iufb":
+def check_domains(table: Table, roles: Mapping[str, Role]) -> None:
+    """Refuse a value that a variable's uses do not allow."""
+    for name, role in roles.items():
+        for domain, use in role.domains:
+            _check_domain(table, name, domain, use, role)
+
+
+def _values(table: Table, name: str, series: Series, role: Role) -> Array:
+    """Numbers, or the codes of words. What they stand for is entered in the table."""
+    kind = type_of(series)
+    if kind in ("date", "time"):
+        table.temporal[name] = kind
+    elif kind != "number" and not (kind == "identifier" and role.numeric):
+        return _word_values(table, name, series, role)
+    elif isinstance(series.dtype, np.dtype):
         values = series.to_numpy()
-        return values.view(np.int8) if values.dtype.kind == "b" else values, None
-    if series.dtype.kind in "iufb":
-        return series.to_numpy(float, na_value=np.nan), None
-    if series.dtype.kind in "mM" and role.numeric:
-        raise InputError(f"{name} holds dates or times. Turn it into a number, such as days.")
-    ordered = isinstance(series.dtype, pd.CategoricalDtype)
-    codes, distinct = pd.factorize(series, sort=ordered)
-    items = [int(item) if isinstance(item, bool | np.bool_) else item for item in distinct]
-    words = [str(item).strip() for item in items]
-    numbers = np.array([as_number(word) for word in words])
-    worded = np.isnan(numbers) & np.array([word != "" for word in words], bool)
-    if not worded.any() and (role.numeric or not any(isinstance(item, str) for item in items)):
-        return np.append(numbers, np.nan)[codes], None
-    if role.numeric and not (role.binary and np.isnan(numbers).all()):
-        row = int(np.append(worded, False)[codes].argmax())
-        use = role.domains[0][1]
-        advice = f" For categories, write i.{name}." if "regressor" in use else ""
-        raise InputError(
-            f"{name} has the text '{words[codes[row]]}' in row {positions[row] + 1}, but {use} "
-            f"needs numbers.{advice if np.isnan(numbers).all() else ''}"
-        )
+        return values.view(np.int8) if values.dtype.kind == "b" else values
+    return as_numbers(series)
+
+
+def _word_values(table: Table, name: str, series: Series, role: Role) -> Array:
+    try:
+        codes, distinct = pd.factorize(series)
+    except TypeError:
+        raise InputError(f"{name} holds lists or records, not single values.") from None
+    words = [str(item).strip() for item in distinct.tolist()]
     kept = [word for word in dict.fromkeys(words) if word]
-    kept = kept if ordered else sorted(kept)
-    return recode(codes, words, {word: code for code, word in enumerate(kept)}), kept
+    numbers = np.array([as_number(word) for word in kept] if role.numeric else [])
+    if not kept or (role.numeric and not np.isnan(numbers).any()):
+        return recode(codes, words, dict(zip(kept, numbers, strict=True)))
+    if role.numeric and is_date(kept[0]):
+        table.temporal[name] = "date"
+        days = as_numbers(pd.Series(read_dates(name, kept)))
+        return recode(codes, words, dict(zip(kept, days, strict=True)))
+    if role.numeric and not (role.binary and np.isnan(numbers).all()):
+        word, use = kept[int(np.isnan(numbers).argmax())], role.domains[0][1]
+        row = table.positions[int(np.argmax(recode(codes, words, {word: 1}) == 1))]
+        advice = "" if np.isnan(numbers).all() else " If it means missing, list it in --na-values."
+        raise InputError(
+            f"{name} has the text '{word}' in row {row + 1}, but {use} needs numbers.{advice}"
+        )
+    if type_of(series) == "category":
+        table.ordered.add(name)
+        kept = [word for word in dict.fromkeys(map(str.strip, series.cat.categories)) if word]
+    table.words[name] = kept = kept if name in table.ordered else in_order(kept)
+    return recode(codes, words, {word: code for code, word in enumerate(kept)})
 
 
 def recode(codes: Array, words: list[str], new_codes: Mapping[str, float]) -> Array:
     """Codes of `words`, with -1 or NaN for a blank, as `new_codes` has them."""
     lookup = np.array([*(new_codes.get(word, np.nan) for word in words), np.nan])
     return lookup[np.nan_to_num(codes, nan=-1).astype(np.intp)]
-
-
-def as_number(word: str) -> float:
-    """NaN for a word that is not a number."""
-    try:
-        return np.nan if "_" in word else float(word)
-    except ValueError:
-        return np.nan
 
 
 def _check_domain(table: Table, name: str, domain: Domain, use: str, role: Role) -> None:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from cwmglm_cli.core.data.factors import word_surplus
 from cwmglm_cli.core.data.roles import Role
 from cwmglm_cli.core.data.table import Source, read_table
 from cwmglm_cli.core.specification import Specification
@@ -39,9 +40,7 @@ def with_inferred_covariates(specification: Specification, source: Source) -> Sp
 def _kind(source: Source, name: str) -> str:
     table = read_table(source, {name: Role()})
     if name in table.words:
-        # A few words among numbers are a mistake to be named, not a thousand categories.
-        words = np.array(table.words[name], object)
-        return "normal" if np.mean([_is_number(word) for word in words] or 0) > 0.5 else "factor"
+        return "factor" if word_surplus(source, name) > 0 else "normal"
     values = np.unique(table.columns[name][~table.blanks(name)]).tolist()
     if set(values) == {0, 1}:
         return "binary"
@@ -49,11 +48,3 @@ def _kind(source: Source, name: str) -> str:
     if values and all(value in labels for value in values):
         return "factor"
     return "two values" if len(values) == 2 else "normal"
-
-
-def _is_number(word: str) -> bool:
-    try:
-        float(word)
-    except ValueError:
-        return False
-    return True

@@ -4,24 +4,24 @@ A round trip through a library loses notes, `xtset` and `stset` settings and the
 the lists of variables and each row grow, and every other byte is copied.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.errors import InputError
+from cwmglm_cli.files.dta.formats import as_counts
 from cwmglm_cli.files.dta.layout import BLOCK_BYTES, NUMBERS, STRL, Layout
-from cwmglm_cli.files.dta.missing import MISSING
+from cwmglm_cli.files.dta.missing import MISSING, with_codes
 from cwmglm_cli.files.dta.names import stata_name
-from cwmglm_cli.files.tables import Array
 
 APPENDABLE_RELEASES = (113, 114, 115, 117, 118, 119)
 LONGEST_LABEL = 80
-_FORMATS = {"i1": "%8.0g", "i2": "%8.0g", "i4": "%12.0g", "f8": "%10.0g"}
+_FORMATS = dict(zip(NUMBERS, ("%8.0g", "%8.0g", "%12.0g", "%9.0g", "%10.0g"), strict=True))
 
 Lists = dict[str, list[bytes]]
 
@@ -31,7 +31,8 @@ class _Variable:
     name: str
     kind: str
     values: Array
-    label: str
+    texts: dict[str, str]
+    """Its entries in the lists of formats, label tables and labels, as far as they change."""
 
 
 def check_new_variables(layout: Layout, names: Sequence[str]) -> None:
@@ -62,11 +63,10 @@ def check_name(name: str, *, ascii_only: bool = False) -> None:
 
 def appended_dta(layout: Layout, columns: pd.DataFrame) -> Iterator[bytes]:
     """The file with `columns` added; one whose name exists takes that variable's place."""
-    labels = columns.attrs.get("variable_labels", {})
-    variables = [
-        _Variable(name, *_storage(layout, columns[name]), labels.get(name, ""))
-        for name in columns.columns
-    ]
+    if layout.rows != len(columns):
+        raise InputError(f"{layout.name} has {layout.rows} rows, not {len(columns)}.")
+    bare = pd.DataFrame(columns, copy=False)  # Without attrs, which pandas copies at every step.
+    variables = [_variable(layout, bare[name], columns.attrs) for name in bare.columns]
     lists = {section: list(entries) for section, entries in layout.lists.items()}
     placed = {_describe(layout, lists, variable): variable for variable in variables}
     row_bytes = sum(
@@ -79,54 +79,64 @@ def appended_dta(layout: Layout, columns: pd.DataFrame) -> Iterator[bytes]:
         yield layout.bytes_at(start, min(BLOCK_BYTES, layout.size - start))
 
 
-def _storage(layout: Layout, series: "pd.Series[Any]") -> tuple[str, Array]:
-    """The narrowest Stata type for a column, and the values with NaN still standing for missing."""
-    if not pd.api.types.is_numeric_dtype(series):
-        texts = np.array([_encode(layout, cell) for cell in series.fillna("")], dtype="S")
-        if texts.itemsize > layout.release.longest_string:
-            raise InputError(f"The text in {series.name} is too long for {layout.name}.")
-        return f"S{texts.itemsize}", texts
-    values = series.to_numpy(np.float64, na_value=np.nan)
-    if series.dtype.kind in "iub":
-        largest = np.fmax.reduce(np.abs(values), initial=0)
-        for kind in NUMBERS[:3]:
-            if largest < MISSING[kind]:
-                return kind, np.where(np.isnan(values), MISSING[kind], values).astype(kind)
-    return "f8", values
+def _variable(layout: Layout, series: "pd.Series[Any]", described: Mapping[Any, Any]) -> _Variable:
+    name, values = str(series.name), series.to_numpy()
+    old = layout.names.index(name) if name in layout.names else None
+    label = described.get("variable_labels", {}).get(name, "")
+    # New values of the same variable keep its labels and its format.
+    is_number = series.dtype.kind != "O"
+    same = old is not None and not label and (layout.kinds[old] in NUMBERS) == is_number
+    form = layout.text(layout.lists["formats"][old or 0]) if same else ""
+    form = described.get("stata_formats", {}).get(name, form)
+    if name in described.get("strls", ()):
+        kind = STRL
+    elif not is_number:
+        values = _encoded(layout, series.to_numpy(object, na_value="").tolist())
+        if values.itemsize > layout.release.longest_string:
+            raise InputError(f"The text in {name} is too long for {layout.name}.")
+        kind = f"S{values.itemsize}"
+    else:
+        if series.dtype.kind in "mM":
+            values, form = as_counts(values, form)
+        else:
+            values = values if series.dtype == float else series.to_numpy(float, na_value=np.nan)
+        values = with_codes(values, kind := _narrowest(values, series.dtype == np.float32))
+    texts = {"formats": form or _FORMATS.get(kind, f"%{max(9, values.itemsize)}s")}
+    if not same:
+        texts["value_label_names"] = name * (name in described.get("label_tables", ()))
+        texts["variable_labels"] = label[:LONGEST_LABEL]
+    return _Variable(name, kind, values, texts)
 
 
-def _encode(layout: Layout, cell: object) -> bytes:
+def _narrowest(values: Array, single: bool) -> str:
+    largest = np.fmax.reduce(np.abs(values), initial=0)
+    fitting = [kind for kind in NUMBERS[:3] if largest < MISSING[kind]]
+    whole = fitting and not (np.floor(values) < values).any()
+    return fitting[0] if whole else "f4" if single else "f8"
+
+
+def _encoded(layout: Layout, cells: Sequence[object]) -> Array:
     """Before release 118 Stata has no Unicode, but it carries UTF-8 along unharmed."""
-    if isinstance(cell, bytes):
-        return cell
-    if layout.release.number < 118:
-        with suppress(UnicodeEncodeError):
-            return str(cell).encode("cp1252")
-    return str(cell).encode()
+    text = "".join({cell for cell in cells if isinstance(cell, str)})
+    western = layout.release.number < 118 and len(text.encode("cp1252", "ignore")) == len(text)
+    encoding = layout.encoding or ("cp1252" if western else "utf-8")
+    return np.array([c if isinstance(c, bytes) else str(c).encode(encoding) for c in cells], "S")
 
 
 def _describe(layout: Layout, lists: Lists, variable: _Variable) -> int:
     """Enter a variable in the lists, and return its position."""
-    sizes = layout.release.entry_bytes
+    sizes, texts = layout.release.entry_bytes, variable.texts
     code = next(code for code, kind in layout.release.kinds.items() if kind == variable.kind)
-    texts = {
-        "formats": _FORMATS.get(variable.kind, f"%{max(9, variable.values.itemsize)}s"),
-        "value_label_names": "",
-        "variable_labels": variable.label[:LONGEST_LABEL],
-    }
     if variable.name in layout.names:
         position = layout.names.index(variable.name)
         _unsort(layout, lists["sortlist"], position)
-        if not variable.label and layout.kinds[position] in NUMBERS and variable.kind in NUMBERS:
-            texts = {}  # New values of the same variable, which keeps its labels and format.
     else:
-        position = len(lists["varnames"])
-        texts["varnames"] = variable.name
+        position, texts = len(lists["varnames"]), texts | {"varnames": variable.name}
         for section, entries in lists.items():
             entries.append(bytes(sizes[section]))
     lists["variable_types"][position] = code.to_bytes(sizes["variable_types"], layout.order)
     for section, text in texts.items():
-        entry = _encode(layout, text)[: sizes[section] - 1]
+        entry = _encoded(layout, [text])[0][: sizes[section] - 1]
         lists[section][position] = entry.ljust(sizes[section], b"\0")
     return position
 
@@ -146,12 +156,12 @@ def _front(layout: Layout, lists: Lists, row_bytes: int) -> bytes:
     header[layout.count_at : layout.count_at + len(count)] = count
     start = layout.characteristics_start
     characteristics = layout.bytes_at(start, layout.data_start - start)
-    sections = [_tagged(layout, name, b"".join(entries)) for name, entries in lists.items()]
     if not layout.release.tagged:
-        return b"".join([header, *sections, characteristics])
+        return b"".join([header, *chain(*lists.values()), characteristics])
+    sections = [tagged({name: b"".join(entries)}) for name, entries in lists.items()]
     sizes = [
         len(header),
-        len(_tagged(layout, "map", bytes(14 * 8))),
+        len(tagged({"map": bytes(14 * 8)})),
         *map(len, sections),
         len(characteristics) - len("<data>"),
         len("<data></data>") + layout.rows * row_bytes,
@@ -160,26 +170,21 @@ def _front(layout: Layout, lists: Lists, row_bytes: int) -> bytes:
         len("</stata_dta>"),
     ]
     starts = b"".join(at.to_bytes(8, layout.order) for at in accumulate(sizes, initial=0))
-    return b"".join([header, _tagged(layout, "map", starts), *sections, characteristics])
+    return b"".join([header, tagged({"map": starts}), *sections, characteristics])
 
 
-def _tagged(layout: Layout, name: str, content: bytes) -> bytes:
-    return (
-        f"<{name}>".encode() + content + f"</{name}>".encode() if layout.release.tagged else content
-    )
+def tagged(sections: Mapping[str, bytes]) -> bytes:
+    return b"".join(b"<%b>%b</%b>" % (n.encode(), text, n.encode()) for n, text in sections.items())
 
 
 def _rows(layout: Layout, placed: dict[int, _Variable]) -> Iterator[bytes]:
     last = len(layout.names)
-    for rows, raw in layout.blocks():
-        old = np.frombuffer(raw, np.uint8).reshape(-1, layout.row_bytes)
+    for rows, raw in layout.blocks(sum(one.values.itemsize for one in placed.values())):
+        old = np.frombuffer(raw, np.uint8).reshape(rows.stop - rows.start, layout.row_bytes)
         pieces, copied = [], 0
         for position, variable in sorted(placed.items()):
             pieces.append(old[:, copied : layout.offsets[min(position, last)]])
             copied = layout.offsets[min(position + 1, last)]
-            values = variable.values[rows]
-            if variable.kind == "f8":
-                values = np.where(np.abs(values) < MISSING["f8"], values, MISSING["f8"])
-            stored = np.ascontiguousarray(values, layout.dtype(variable.kind))
+            stored = np.ascontiguousarray(variable.values[rows], layout.dtype(variable.kind))
             pieces.append(stored.view(np.uint8).reshape(len(old), -1))
         yield np.hstack([*pieces, old[:, copied:]]).tobytes()

@@ -5,7 +5,7 @@ tags in their padding, so the map is never read and tags are never searched for.
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
@@ -14,7 +14,7 @@ from typing import BinaryIO, Literal
 import numpy as np
 
 from cwmglm_cli.core.errors import InputError
-from cwmglm_cli.files.tables import decode
+from cwmglm_cli.files.tables import decode, encoding_of
 
 NUMBERS = ("i1", "i2", "i4", "f4", "f8")
 STRL, ALIAS = "strL", "alias"
@@ -73,17 +73,15 @@ def kind_bytes(kind: str) -> int:
     return 8 if kind == STRL else 0 if kind == ALIAS else int(kind[1:])
 
 
-def field_text(field: bytes) -> str:
-    return decode(field.partition(b"\0")[0])
-
-
 class Layout:
     """An open .dta file. Opening it reads as far as the first row."""
 
     order: Literal["little", "big"] = "little"
 
-    def __init__(self, handle: BinaryIO, name: str) -> None:
-        self.handle, self.name = handle, name
+    def __init__(self, handle: BinaryIO, name: str, encoding: str | None = None) -> None:
+        self.handle, self.name, self.encoding = handle, name, encoding
+        self.encodings: set[str] = set()
+        """Of the text that has been read. Stata carries old text into new files unchanged."""
         self.size = handle.seek(0, os.SEEK_END)
         handle.seek(0)
         tagged = self._take(1) == b"<"
@@ -94,20 +92,36 @@ class Layout:
             self._section("map", 14 * 8)
         self.lists = {name: self._list(name, count) for name in self.release.entry_bytes}
         self.characteristics_start = handle.tell()
-        self._skip_characteristics()
+        self._characteristics = list(self._characteristic_places())
         self._tag("<data>")
         self.data_start = handle.tell()
-        self.names = tuple(map(field_text, self.lists["varnames"]))
+        self.names = tuple(map(self.text, self.lists["varnames"]))
         self.kinds = [self._kind(code) for code in self.lists["variable_types"]]
         self.offsets = [0, *accumulate(map(kind_bytes, self.kinds))]
         self.row_bytes = self.offsets[-1]
-        if not self.row_bytes:
-            raise InputError(f"{name} has no variables.")
         if len(set(self.names) - {""}) < count:
             raise self.damaged("its variable names are blank or repeated")
         self._skip(self.rows * self.row_bytes)
         self.data_end = handle.tell()
         self._tag("</data>")
+
+    def texts(self, cells: Sequence[bytes]) -> list[str]:
+        """Cells that have one encoding. Latin-1 keeps apart those that no other would read."""
+        encoding = self.encoding or encoding_of(b" ".join(cells), ("utf-8", "cp1252"), "latin-1")
+        self.encodings.add(encoding)
+        return [decode(cell, encoding) for cell in cells]
+
+    def text(self, field: bytes) -> str:
+        return self.texts([field.partition(b"\0")[0]])[0]
+
+    def characteristics(self) -> Iterator[tuple[tuple[str, str], str]]:
+        """The variable and name of each, and its text."""
+        size = self.release.entry_bytes["varnames"]
+        for raw in (self.bytes_at(*place) for place in self._characteristics):
+            yield (
+                (self.text(raw[:size]), self.text(raw[size : 2 * size])),
+                self.text(raw[2 * size :]),
+            )
 
     def damaged(self, cause: str) -> InputError:
         return InputError(f"{self.name} is not a Stata file, or is damaged: {cause}.")
@@ -115,9 +129,9 @@ class Layout:
     def dtype(self, kind: str) -> np.dtype[np.generic]:
         return np.dtype("u8" if kind == STRL else kind).newbyteorder(self.order)
 
-    def blocks(self) -> Iterator[tuple[slice, bytes]]:
-        """Runs of whole rows: their numbers and their bytes."""
-        step = max(1, BLOCK_BYTES // self.row_bytes)
+    def blocks(self, added: int = 0) -> Iterator[tuple[slice, bytes]]:
+        """Runs of whole rows: their numbers and their bytes. Each is to grow by `added` bytes."""
+        step = max(1, BLOCK_BYTES // max(1, self.row_bytes + added))
         for start in range(0, self.rows, step):
             stop = min(start + step, self.rows)
             yield (
@@ -157,7 +171,7 @@ class Layout:
         count = int.from_bytes(self._section("K", self.release.index_bytes), self.order)
         self.rows = int.from_bytes(self._section("N", 8 if modern else 4), self.order)
         self._tag("<label>")
-        self.label = field_text(self._take(self._integer(2 if modern else 1)))
+        self.label = self.text(self._take(self._integer(2 if modern else 1)))
         self._tag("</label><timestamp>")
         self._skip(self._integer(1))
         self._tag("</timestamp></header>")
@@ -170,7 +184,7 @@ class Layout:
         self.count_at = self.handle.tell()
         count = self._integer(2)
         self.rows = self._integer(2 if number == 102 else 4)
-        self.label = field_text(self._take(81 if number >= 108 else 32))
+        self.label = self.text(self._take(81 if number >= 108 else 32))
         self._skip(18 if number >= 105 else 0)  # The time stamp.
         return count
 
@@ -194,17 +208,17 @@ class Layout:
             raise self.damaged("a variable has an unknown type")
         return kind
 
-    def _skip_characteristics(self) -> None:
+    def _characteristic_places(self) -> Iterator[tuple[int, int]]:
         if self.release.tagged:
             self._tag("<characteristics>")
             while self._accept(b"<ch>"):
-                self._skip(self._integer(4))
+                yield self._skip(self._integer(4))
                 self._tag("</ch>")
             self._tag("</characteristics>")
         elif self.release.number >= 105:
             length_bytes = 4 if self.release.number >= 110 else 2
             while self._integer(1):
-                self._skip(self._integer(length_bytes))
+                yield self._skip(self._integer(length_bytes))
             if self._integer(length_bytes):
                 raise self.damaged("its characteristics do not end")
 
@@ -212,9 +226,7 @@ class Layout:
         while self.release.tagged and self._accept(b"GSO"):
             variable, row = self._integer(4), self._integer(4 if self.release.number == 117 else 8)
             self._skip(1)
-            size = self._integer(4)
-            yield (variable, row), (self.handle.tell(), size)
-            self._skip(size)
+            yield (variable, row), self._skip(self._integer(4))
 
     def _value_labels(self) -> Iterator[tuple[str, dict[float, str]]]:
         name_bytes = self.release.entry_bytes["varnames"]
@@ -228,18 +240,18 @@ class Layout:
 
     def _label_table(self, name_bytes: int) -> tuple[str, dict[float, str]]:
         self._skip(4)
-        name = field_text(self._take(name_bytes + 3)[:name_bytes])
+        name = self.text(self._take(name_bytes + 3)[:name_bytes])
         count, text_bytes = self._integer(4), self._integer(4)
         starts, codes = np.frombuffer(self._take(8 * count), self.dtype("i4")).reshape(2, count)
         text = self._take(text_bytes) + b"\0"
-        texts = [decode(text[start : text.find(b"\0", start)]) for start in starts.tolist()]
+        texts = self.texts([text[start : text.find(b"\0", start)] for start in starts.tolist()])
         return name, dict(zip(map(float, codes.tolist()), texts, strict=True))
 
     def _old_table(self) -> tuple[str, dict[float, str]]:
         count = self._integer(2)
-        name = field_text(self._take(10)[:9])
+        name = self.text(self._take(10)[:9])
         codes = np.frombuffer(self._take(2 * count), self.dtype("i2")).tolist()
-        return name, {float(code): field_text(self._take(8)) for code in codes}
+        return name, {float(code): self.text(self._take(8)) for code in codes}
 
     def _section(self, name: str, size: int) -> bytes:
         self._tag(f"<{name}>")
@@ -264,10 +276,11 @@ class Layout:
             raise self.damaged("it ends early")
         return raw
 
-    def _skip(self, size: int) -> None:
+    def _skip(self, size: int) -> tuple[int, int]:
+        """Gives the start and the size of what was passed."""
         if self.handle.tell() + size > self.size:
             raise self.damaged("it ends early")
-        self.handle.seek(size, os.SEEK_CUR)
+        return self.handle.seek(size, os.SEEK_CUR) - size, size
 
 
 @dataclass(frozen=True)

@@ -8,20 +8,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from dateutil.tz import tzlocal
 
+from cwmglm_cli.core.data.types import from_clock
 from cwmglm_cli.core.errors import InputError
-from cwmglm_cli.files.tables import import_extra, library_errors, make_frame, model_column
-
-_MILLISECONDS = {"Date": 86_400_000, "POSIXct": 1000}
+from cwmglm_cli.files.tables import Reading, Table, import_extra, library_errors, make_frame
 
 
-class RdsTable:
+class RdsTable(Table):
     """The format has no index, so the whole file is parsed; columns are converted on demand."""
 
-    is_whole_file = True
-
-    def __init__(self, path: Path) -> None:
-        self._rdata = import_extra("rdata", "rds")
+    def __init__(self, path: Path, reading: Reading) -> None:
+        self._rdata, self._encoding = import_extra("rdata", "rds"), reading.encoding
         self._failure = f"Cannot read {path}"
         with library_errors(self._failure), warnings.catch_warnings(action="ignore"):
             self._parsed = self._rdata.parser.parse_file(path)
@@ -32,43 +30,50 @@ class RdsTable:
             self._vectors = dict(zip(names, frame.value, strict=True))
         self.columns = tuple(self._vectors)
 
-    def read(self, names: Sequence[str]) -> pd.DataFrame:
-        return self._frame(names, for_copy=False)
-
-    def copy(self) -> pd.DataFrame:
-        return self._frame(self.columns, for_copy=True)
-
-    def _frame(self, names: Sequence[str], *, for_copy: bool) -> pd.DataFrame:
+    def read(self, names: Sequence[str], *, for_copy: bool = False) -> pd.DataFrame:
         # rdata warns of each class that it reads as its plain parent.
         with library_errors(self._failure), warnings.catch_warnings(action="ignore"):
-            series = {name: self._series(name, dated=for_copy) for name in names}
+            vectors = {name: self._vectors[name] for name in names or self.columns[:1]}
+            columns = {name: self._series(vector) for name, vector in vectors.items()}
+            labels = {
+                n: " ".join(map(str, self._attribute(v, "label"))) for n, v in vectors.items()
+            }
             return make_frame(
-                series if for_copy else {name: model_column(s) for name, s in series.items()},
-                len(series[names[0]] if names else self._series(self.columns[0], dated=False)),
-                variable_labels={name: self._label(self._vectors[name]) for name in names},
-                value_labels={name: self._value_labels(self._vectors[name]) for name in names},
+                {name: columns[name] for name in names},
+                len(next(iter(columns.values()))),
+                variable_labels=labels,
+                value_labels={name: self._value_labels(v) for name, v in vectors.items()},
             )
 
-    def _series(self, name: str, *, dated: bool) -> "pd.Series[Any]":
-        vector = self._vectors[name]
-        series = _as_series(self._convert(vector)).rename(name)
-        for kind in self._attribute(vector, "class"):
-            if dated and kind in _MILLISECONDS:
-                elapsed = series.to_numpy(np.float64, na_value=np.nan) * _MILLISECONDS[kind]
-                return pd.Series(np.round(elapsed).astype("datetime64[ms]"))
-        return series
+    def _series(self, vector: Any) -> "pd.Series[Any]":
+        values, classes = self._convert(vector), self._attribute(vector, "class")
+        if "integer64" in classes:  # Its doubles hold the bits of integers.
+            whole = np.asarray(values, float).view(np.int64)
+            return pd.Series(pd.arrays.IntegerArray(whole, whole == np.iinfo(np.int64).min))
+        series = _as_series(values)
+        if "factor" in classes:  # A level may be NA itself.
+            levels = pd.Series(self._attribute(vector, "levels"))
+            cells = levels.array.take(series.fillna(0).to_numpy(int) - 1, allow_fill=True)
+            return pd.Series(pd.Categorical(cells, levels.dropna().unique(), "ordered" in classes))
+        if {"Date", "POSIXct", "hms"} & set(classes):
+            counts = series.to_numpy(float, na_value=np.nan)
+            origin = None if "hms" in classes else "1970"
+            series = pd.Series(from_clock(counts, origin, 86_400 if "Date" in classes else 1))
+        if "POSIXct" in classes:  # As R prints it: in its own zone, or else in this computer's.
+            zone = next(filter(None, self._attribute(vector, "tzone")[:1]), tzlocal())
+            return pd.Series(pd.DatetimeIndex(series, tz="UTC").tz_convert(zone))
+        # haven keeps SPSS's user-missing codes among the values.
+        if codes := self._attribute(vector, "na_values"):
+            series = series.mask(series.isin(codes))
+        limits = self._attribute(vector, "na_range")
+        return series.mask(series.between(*limits)) if limits else series
 
-    def _label(self, vector: Any) -> str:
-        return " ".join(map(str, self._attribute(vector, "label")))
-
-    def _value_labels(self, vector: Any) -> dict[float, str]:
+    def _value_labels(self, vector: Any) -> dict[float | str, str]:
         """haven keeps them as a named vector of codes."""
         if (labels := self._raw_attributes(vector).get("labels")) is None:
             return {}
-        pairs = zip(
-            self._attribute(vector, "labels"), self._attribute(labels, "names"), strict=False
-        )
-        return {float(c): str(text) for c, text in pairs if not isinstance(c, str) and c == c}
+        codes, names = self._attribute(vector, "labels"), self._attribute(labels, "names")
+        return {c: str(text) for c, text in zip(codes, names, strict=False) if pd.notna(c)}
 
     def _attribute(self, vector: Any, name: str) -> list[Any]:
         found = self._raw_attributes(vector).get(name)
@@ -81,7 +86,8 @@ class RdsTable:
         return attributes
 
     def _convert(self, vector: Any) -> Any:
-        return self._rdata.conversion.convert(replace(self._parsed, object=vector))
+        options: Any = {"constructor_dict": {}, "default_encoding": self._encoding}
+        return self._rdata.conversion.convert(replace(self._parsed, object=vector), **options)
 
 
 def _as_series(values: Any) -> "pd.Series[Any]":

@@ -1,153 +1,97 @@
-"""SPSS and SAS files, and new Stata files, through pyreadstat."""
+"""SPSS and SAS files, through pyreadstat."""
 
 import re
-from collections.abc import Mapping, Sequence
+import textwrap
+from collections.abc import Sequence
 from pathlib import Path
-from string import ascii_lowercase
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyreadstat
 
-from cwmglm_cli.files.dta.appender import LONGEST_LABEL
-from cwmglm_cli.files.dta.missing import MISSING, nan_tags
-from cwmglm_cli.files.dta.names import stata_name, valid_names
-from cwmglm_cli.files.foreign.storage import storable
-from cwmglm_cli.files.tables import library_errors, make_frame, model_column
+from cwmglm_cli.core.data.types import Series, are_days, from_clock, to_clock
+from cwmglm_cli.files.dta.names import valid_names
+from cwmglm_cli.files.storage import storable
+from cwmglm_cli.files.tables import TEXT, Reading, Table, library_errors, make_frame
 
 _SPSS_RESERVED = re.compile("all|and|by|eq|ge|gt|le|lt|ne|not|or|to|with", re.IGNORECASE)
-_TEXT = re.compile(r"%[-~]?\d+s")
-_STATA_14 = 14  # Writes release 118, which holds Unicode and which every Stata since 14 reads.
+_SPSS_EPOCH = "1582-10-14"
+# A display format is all that makes a number a date. Each has its origin, and its unit in seconds.
+_SPSS_CLOCKS = {"[AEJS]?DATE|YMDHMS|(Q|MO|WK)YR": (_SPSS_EPOCH, 1), "[DM]?TIME": (None, 1)}
+_SAS_CLOCKS = {
+    "DATETIME|DATEAMPM|MDYAMPM|NLDATM|DT|[A-Z]+8601D[TNZ]": ("1960", 1),
+    "TIME|HHMM|MMSS|TOD|[A-Z]+8601T[MZ]": (None, 1),
+    "(NL|WEEK|WORD)?DAT[EX]|DDMMYY|MMDDYY|MMYY|MONYY|YY|YEAR|JULIAN|[A-Z]+8601DA": ("1960", 86_400),
+}
 
 
-class ReadstatTable:
-    is_whole_file = True
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
+class ReadstatTable(Table):
+    def __init__(self, path: Path, reading: Reading) -> None:
+        self._path, self._encoding, suffix = path, reading.encoding, path.suffix.lower()[1:]
+        self._kind = {"zsav": "sav", "xpt": "xport"}.get(suffix, suffix)
         self._meta = self._load(metadataonly=True)[1]
         self.columns = tuple(self._meta.column_names)
 
-    def read(self, names: Sequence[str]) -> pd.DataFrame:
+    def read(self, names: Sequence[str], *, for_copy: bool = False) -> pd.DataFrame:
         data, _ = self._load(
             usecols=[*names] or [self.columns[0]], disable_datetime_conversion=True
         )
-        return self._frame({name: model_column(data[name]) for name in names}, len(data))
+        frame = make_frame(
+            {name: self._typed(name, data[name]) for name in names},
+            len(data),
+            variable_labels=self._meta.column_names_to_labels,
+            value_labels=self._meta.variable_value_labels,
+        )
+        frame.attrs["notes"] = {"_dta": self._meta.notes} if self._meta.notes else {}
+        return frame
 
-    def copy(self) -> pd.DataFrame:
-        data, _ = self._load()
-        return self._frame({name: data[name] for name in self.columns}, len(data))
+    def _typed(self, name: str, series: Series) -> Any:
+        if self._meta.readstat_variable_types[name] == "string":
+            return series.astype(TEXT).mask(series == "")
+        clocks = _SPSS_CLOCKS if self._kind in ("sav", "por") else _SAS_CLOCKS
+        form, numbers = self._meta.original_variable_types[name] or "", series.astype(float)
+        clock = next(
+            (own for pattern, own in clocks.items() if re.match(pattern, form.upper())), None
+        )
+        return from_clock(numbers, *clock) if clock else numbers
 
-    def _frame(self, columns: Mapping[str, Any], rows: int) -> pd.DataFrame:
-        value_labels = {
-            name: {float(code): text for code, text in labels.items() if not isinstance(code, str)}
-            for name, labels in self._meta.variable_value_labels.items()
-        }
-        variable_labels = self._meta.column_names_to_labels
-        return make_frame(columns, rows, variable_labels=variable_labels, value_labels=value_labels)
-
-    def _load(self, **options: Any) -> tuple[Any, Any]:
-        import pyreadstat
-
-        is_sas = self._path.suffix.lower() == ".sas7bdat"
+    def _load(self, **options: Any) -> Any:
+        options |= {"encoding": self._encoding} if self._encoding else {}
         with library_errors(f"Cannot read {self._path}"):
-            read: Any = pyreadstat.read_sas7bdat if is_sas else pyreadstat.read_sav
-            data, meta = read(str(self._path), **options)
-        return data, meta
-
-
-def write_dta(frame: pd.DataFrame, path: Path) -> None:
-    import pyreadstat
-
-    data = _prepare(frame, valid_names([*map(str, frame.columns)], stata_name))
-    attributes, data.attrs = data.attrs, {}
-    value_labels: dict[str, Any] = {
-        name: {_stata_code(code): text for code, text in labels.items()}
-        for name, labels in attributes["value_labels"].items()
-        if all(float(code).is_integer() and abs(code) < 2**31 for code in labels)
-    }
-    lettered = set(value_labels)
-    for name in data.select_dtypes("float64").columns:
-        values = data[name].to_numpy()
-        data[name] = np.where(np.isinf(values), np.nan, values)
-        if (tags := nan_tags(values)).any():
-            letters = np.array(["", *ascii_lowercase], dtype=object)
-            data[name] = np.where(tags > 0, letters[tags], data[name])
-            lettered.add(name)
-    pyreadstat.write_dta(
-        data,
-        str(path),
-        version=_STATA_14,
-        file_label=frame.attrs.get("data_label", "")[:LONGEST_LABEL],
-        column_labels={
-            n: text[:LONGEST_LABEL] for n, text in attributes["variable_labels"].items()
-        },
-        variable_value_labels=value_labels,
-        missing_user_values={name: [*ascii_lowercase] for name in lettered},
-        variable_format={
-            n: f for n, f in attributes["stata_formats"].items() if not _TEXT.match(f)
-        },
-    )
+            return getattr(pyreadstat, f"read_{self._kind}")(str(self._path), **options)
 
 
 def write_sav(frame: pd.DataFrame, path: Path) -> None:
-    import pyreadstat
-
-    data = _prepare(frame, valid_names([*map(str, frame.columns)], _spss_name, str.casefold))
-    attributes, data.attrs = data.attrs, {}
+    data = storable(frame, valid_names([*map(str, frame.columns)], _spss_name, str.casefold))
+    attributes, data.attrs, formats = data.attrs, {}, {}
+    for name in data.columns:
+        if (kind := (values := data[name].to_numpy()).dtype.kind) in "mM":
+            formats[name] = (
+                "TIME12" if kind == "m" else "DATE11" if are_days(values) else "DATETIME20"
+            )
+            data[name] = to_clock(values, _SPSS_EPOCH, 1)
+        elif kind in "iuf":
+            formats[name] = "F8.2" if np.nansum(values % 1) else "F8.0"
+            data[name] = values.astype(float)
+    value_labels = {
+        name: {c: text for c, text in labels.items() if isinstance(c, str) != (name in formats)}
+        for name, labels in attributes["value_labels"].items()
+    }
+    notes = [line for note in attributes["notes"].get("_dta", ()) for line in _note_lines(note)]
     pyreadstat.write_sav(
         data,
         str(path),
         column_labels=attributes["variable_labels"],
-        variable_value_labels={
-            name: _spss_labels(labels, whole=data[name].dtype.kind == "i")
-            for name, labels in attributes["value_labels"].items()
-        },
+        variable_value_labels={name: labels for name, labels in value_labels.items() if labels},
+        variable_format=formats,
+        note=notes or None,
     )
 
 
-def _prepare(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-    """The data and its attributes under valid names. A name that had to change becomes a label."""
-    bare = pd.DataFrame(frame, copy=False)
-    data = pd.DataFrame({name: _column(bare.iloc[:, i]) for i, name in enumerate(names)})
-    old_name = dict(zip(names, frame.columns, strict=True))
-    numeric = data.select_dtypes("number").columns
-    labels = frame.attrs.get("variable_labels", {})
-    data.attrs["variable_labels"] = {
-        name: labels.get(old) or str(old)
-        for name, old in old_name.items()
-        if labels.get(old) or name != old
-    }
-    for key in ("value_labels", "stata_formats"):
-        given = frame.attrs.get(key, {})
-        data.attrs[key] = {
-            name: given[old_name[name]] for name in numeric if old_name[name] in given
-        }
-    return data
-
-
-def _column(series: "pd.Series[Any]") -> Any:
-    series = storable(series)
-    kind = pd.api.types.infer_dtype(series)
-    if kind == "string":
-        return series.astype(object).fillna("").to_numpy()
-    if kind not in ("integer", "floating", "boolean"):
-        return series.to_numpy()
-    values = series.to_numpy(np.float64, na_value=np.nan)
-    if kind != "floating" and (np.abs(values) < MISSING["i4"]).all():
-        return values.astype(np.int32)
-    return values
-
-
-def _stata_code(code: float) -> int | str:
-    letter = int(code) - int(MISSING["i4"])
-    return ascii_lowercase[letter - 1] if letter > 0 else int(code)
-
-
-def _spss_labels(labels: Mapping[float, str], *, whole: bool) -> dict[float, str]:
-    """pyreadstat wants codes of the column's own type."""
-    codes = [code for code in labels if code < MISSING["i4"] and not (whole and code % 1)]
-    return {int(code) if whole else float(code): labels[code] for code in codes}
+def _note_lines(note: str) -> list[str]:
+    """A line holds 80 bytes."""
+    return textwrap.wrap(note, 80 // max((len(letter.encode()) for letter in note), default=1))
 
 
 def _spss_name(name: str) -> str:

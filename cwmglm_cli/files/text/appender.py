@@ -1,80 +1,78 @@
-"""Add cells to each record of a text file, leaving the bytes that are there alone."""
+"""Add cells to each record of a text file, leaving the characters that are there alone."""
 
+import codecs
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import repeat
+from itertools import chain, repeat
 
 import numpy as np
 import pandas as pd
 
 from cwmglm_cli.core.errors import InputError
-from cwmglm_cli.files.tables import Array
 from cwmglm_cli.files.text.reader import TextTable
-from cwmglm_cli.files.text.records import Records
+from cwmglm_cli.files.text.records import TextFile
 from cwmglm_cli.files.text.writer import Style
 
-BLOCK_BYTES = 2**18  # Each cell becomes an object, and a block's objects should fit the cache.
-
-
-def _style(table: TextTable) -> Style:
-    return Style(table.delimiter, table.decimal_mark or ".", table.stream.encode)
+_ROWS_AT_A_TIME = 2**14
+Edit = tuple[str, Mapping[int, str]]
+"""What to add to a row, and the cells that take the place of its own."""
 
 
 def appended_text(table: TextTable, columns: pd.DataFrame) -> Iterator[bytes]:
-    """The file with `columns` added; one whose name exists takes that column's place."""
-    yield table.stream.bom
-    held = b""
-    for piece in _pieces(table, pd.DataFrame(columns, copy=False)):
-        yield table.stream.restore(held)
-        held = piece
-    yield table.stream.restore(held[:-1])  # The scan adds a line end after the file's last byte.
+    """The file with `columns` added; one whose name exists takes that column's place.
+
+    `attrs["flags"]` may name, for such a column, another that is 1 in the only rows to rewrite.
+    """
+    encoder = codecs.getincrementalencoder(table.file.encoding)()
+    return map(encoder.encode, _pieces(table, columns))
 
 
-def _pieces(table: TextTable, columns: pd.DataFrame) -> Iterator[bytes]:
-    style, width = _style(table), len(table.columns)
+def _pieces(table: TextTable, columns: pd.DataFrame) -> Iterator[str]:
+    file, width = table.file, len(table.columns)
+    style = Style(file.delimiter, table.mark_of_new_cells)
     new = [name for name in columns.columns if name not in table.columns]
-    old = {table.columns.index(name): name for name in columns.columns if name not in new}
-    if header := table.header_record:
-        yield table.stream.prefix(header.offset)
-        names = [[style.text(name)] for name in new]
-        yield _edit(header, {}, names, width - table.unnamed_first_column)
-    else:
-        yield table.stream.prefix(table.data_start)
-    seen = rows = 0
-    for records in table.blocks(BLOCK_BYTES):
-        block = columns.iloc[seen : seen + len(records)]
-        below = [style.missing] * (len(records) - len(block))  # For empty rows under the data.
-        replaced = {position: style.cells(block[name]) + below for position, name in old.items()}
-        yield _edit(records, replaced, [style.cells(block[name]) + below for name in new], width)
-        rows = seen + records.filled if records.filled else rows
-        seen += len(records)
+    yield file.stream().read(table.header_start)
+    if table.header_record:
+        names = "".join(file.delimiter + style.text(name) for name in new)
+        yield _edited(file, table.header_record, width - table.has_row_names, (names, {}))
+    nothing: Edit = ((file.delimiter + style.missing) * len(new), {})
+    own = _edits(table.columns, columns, style)
+    edits = chain(repeat(nothing, table.skipped), own, repeat(nothing))
+    seen, rows = -table.skipped, 0
+    for offset, block in file.blocks(table.data_start):
+        records = file.records(offset, block)
+        for index, record in enumerate(records):
+            if (filled := record.strip(file.filler)) or file.is_row(record, width):
+                records[index] = _edited(file, record, width, next(edits))
+                seen += 1
+                rows = seen if filled else rows
+        yield "".join(records)
     if rows != len(columns):
-        raise InputError(f"{table.stream.name} has {rows} rows, not {len(columns)}.")
+        raise InputError(f"{file.name} has {rows} rows, not {len(columns)}.")
 
 
-def _edit(
-    records: Records, replaced: Mapping[int, list[bytes]], added: Sequence[list[bytes]], width: int
-) -> bytes:
-    """The block with fields replaced, and with cells added after its last column."""
-    data, delimiter = records.data[: records.size], records.delimiter
-    order = sorted(replaced)
-    # The stretches of old bytes that stay run from each edit's end to the next edit's start.
-    starts = [records.field_starts(position) for position in order]
-    ends = [records.field_ends(position) for position in order]
-    inserts = [replaced[position] for position in order]
-    if added:
-        starts.append(records.field_ends(width - 1))
-        ends.append(starts[-1])
-        inserts.append([*map(delimiter.join, zip(repeat(b""), *added))])
-    if not inserts:
-        return data
-    froms, tos = np.r_[0, _by_row(ends)], np.r_[_by_row(starts), len(data)]
-    kept = [data[start:stop] for start, stop in zip(froms.tolist(), tos.tolist(), strict=True)]
-    pieces = [b""] * (2 * len(kept) - 1)
-    pieces[::2] = kept
-    for index, cells in enumerate(inserts):
-        pieces[2 * index + 1 :: 2 * len(inserts)] = cells
-    return b"".join(pieces)
+def _edits(old: Sequence[str], columns: pd.DataFrame, style: Style) -> Iterator[Edit]:
+    flags, copied = columns.attrs.get("flags", {}), columns.attrs.get("from_text", ())
+    bare, new = pd.DataFrame(columns, copy=False), [n for n in columns.columns if n not in old]
+    for start in range(0, len(bare), _ROWS_AT_A_TIME):
+        block = bare.iloc[start : start + _ROWS_AT_A_TIME]
+        added = zip([""] * len(block), *(style.cells(block[name]) for name in new), strict=True)
+        replaced: dict[int, dict[int, str]] = {}
+        for name in (name for name in block.columns if name not in new):
+            rows = np.flatnonzero(block[flags[name]]) if name in flags else np.arange(len(block))
+            cells = style.cells(block[name].iloc[rows], guard=name not in copied)
+            for row, cell in zip(rows.tolist(), cells, strict=True):
+                replaced.setdefault(row, {})[old.index(name)] = cell
+        changes = map(replaced.get, range(len(block)), repeat({}))
+        yield from zip(map(style.delimiter.join, added), changes, strict=True)
 
 
-def _by_row(columns: Sequence[Array]) -> Array:
-    return np.column_stack(columns).ravel()
+def _edited(file: TextFile, record: str, width: int, edit: Edit) -> str:
+    (added, replaced), body = edit, record.rstrip("\r\n\x1a")
+    if not replaced and body.count(file.delimiter) == width - 1 and file.delimiter != " ":
+        return body + added + record[len(body) :]
+    spans = file.spans(body)
+    end = spans[width - 1][1]
+    record = record[:end] + added + record[end:]
+    for position in sorted(replaced, reverse=True):
+        record = record[: spans[position][0]] + replaced[position] + record[spans[position][1] :]
+    return record

@@ -6,7 +6,11 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import pandas as pd
+
 from cwmglm_cli.core.codebook import Variable
+from cwmglm_cli.core.data.dates import read_dates, read_time
+from cwmglm_cli.core.data.types import as_number, as_numbers
 from cwmglm_cli.core.errors import InputError, choose
 from cwmglm_cli.stata.varlist import Varlist, expand_varlist, texts
 
@@ -74,6 +78,9 @@ def _value(variable: Variable, text: str) -> float:
     known = {level.label: level.value for level in variable.levels if level.label}
     known |= {level.name: level.value for level in variable.levels}
     try:
+        if variable.temporal and text not in known and math.isnan(as_number(text)):
+            moment = read_time(text) or read_dates("--at", [text])[0]
+            text = repr(as_numbers(pd.Series([moment])).item())
         value = known[text] if text in known or variable.text else float(text)
     except (KeyError, ValueError):
         value = math.nan

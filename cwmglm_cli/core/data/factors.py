@@ -1,0 +1,52 @@
+"""What the columns' types say about the terms of a regression."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from cwmglm_cli.core.data.dates import is_date
+from cwmglm_cli.core.data.sample import Shards
+from cwmglm_cli.core.data.table import Source, column_of
+from cwmglm_cli.core.data.types import as_number, type_of, typed
+from cwmglm_cli.core.specification import Atom, Specification, Term
+
+
+def with_typed_terms(specification: Specification, sources: Shards[Source]) -> Specification:
+    """Text and categories are factors without `i.`, and a factor has its `fvset` base."""
+    s = specification
+    atoms = [atom for term in s.x + s.concomitant for atom in term]
+    numeric = (*s.xnormal, *s.xpoisson, *s.xbinomial)
+    names = list({a.variable for a in atoms if not a.factor and a.variable not in numeric})
+    if not atoms:
+        return s
+    facts = sources.collect(
+        lambda one: ([word_surplus(one, n) for n in names], one.frame.attrs.get("bases", {}))
+    )
+    surpluses, bases = np.sum([fact[0] for fact in facts], axis=0), facts[0][1]
+    worded = {name for name, surplus in zip(names, surpluses, strict=True) if surplus > 0}
+    stated = {atom.variable: atom.base for atom in atoms if atom.base != "first"}
+
+    def retyped(atom: Atom) -> Atom:
+        if not (atom.factor or atom.variable in worded):
+            return atom
+        return Atom(atom.variable, True, (bases | stated).get(atom.variable, "first"))
+
+    def terms(given: tuple[Term, ...]) -> tuple[Term, ...]:
+        return tuple(dict.fromkeys(tuple(map(retyped, term)) for term in given))
+
+    return replace(s, x=terms(s.x), concomitant=terms(s.concomitant))
+
+
+def word_surplus(source: Source, name: str) -> int:
+    """By how many the selected cells that are words outnumber those that spell numbers or dates.
+
+    A few words among numbers are a mistake to be named, not a thousand categories.
+    """
+    series = typed(column_of(source.frame, name))
+    if type_of(series) not in ("text", "category"):
+        return 0
+    codes, cells = pd.factorize(series if source.selected is None else series[source.selected])
+    words = [str(cell).strip() for cell in cells]
+    signs = [bool(w) * (1 if np.isnan(as_number(w)) and not is_date(w) else -1) for w in words]
+    return int(np.bincount(codes[codes >= 0], minlength=len(words)) @ np.array(signs, int))
