@@ -19,9 +19,10 @@ from cwmglm_cli.core.data.types import as_number
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.files.tables import TEXT, Reading
 
-MISSING_TEXT = ("", "NA", ".", *(f".{letter}" for letter in ascii_lowercase))
+_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
+MISSING_TEXT = ("", "NA", ".", *_ERRORS, *(f".{letter}" for letter in ascii_lowercase))
 # These are missing among numbers or dates, but among words they may be a level.
-MISSING_NUMBER = (*MISSING_TEXT, "NaN", "nan", "N/A", "n/a", "#N/A", "NULL", "<NA>")
+MISSING_NUMBER = (*MISSING_TEXT, "NaN", "nan", "N/A", "n/a", "NULL", "<NA>")
 FORMULA_GUARD = r"^'('*[=+\-@\t\r])"
 """The apostrophe that keeps a spreadsheet from running a cell."""
 text_cells = partial(pa.array, type=pa.large_string())
@@ -31,7 +32,7 @@ _CODE = r"^(\+?0\d|\+\d+$|-?\d{16,}$)"
 
 
 def clean(cell: str) -> str:
-    return unicodedata.normalize("NFC", cell.strip())
+    return unicodedata.normalize("NFC", cell.strip().replace("\u00a0", " "))
 
 
 def decimal_mark(cells: pa.Array) -> str | None:
@@ -111,8 +112,7 @@ class Cells:
 
     def _numbers(self, words: pa.Array, codes: Array, where: Callable[[int], str]) -> Any:
         """Doubles; or their plain spelling as text, if some are codes or are no number."""
-        spelt = pc.replace_substring_regex(words, "[\u00a0\u202f]", " ")
-        spelt = pc.replace_substring(spelt, "−", "-")
+        spelt = pc.replace_substring(pc.replace_substring(words, "\u202f", " "), "−", "-")
         mark = self.reading.decimal or decimal_mark(spelt) or self.mark
         stray = mark == "," and 2 * _proofs(spelt, ",").sum() < len(spelt)
         mark = self.mark if stray else mark  # One comma among whole numbers is a slip.

@@ -15,6 +15,7 @@ from cwmglm_cli.stata.parsing import excerpt
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _RELATIONS = {"==": operator.eq, "!=": operator.ne, "~=": operator.ne, **_ORDERINGS}
 _LAST_DAY = 2_936_549  # 31 December 9999
+_FIRST_DAY_OF_2050 = 32_873
 _TEMPORAL = {"date": "a date", "time": "a time of day", "period": "a count of Stata periods"}
 
 
@@ -26,7 +27,7 @@ def compare(left: Operand, relation: str, right: Operand) -> Operand:
     left, right = _in_terms_of(left, right), _in_terms_of(right, left)
     if left.is_text and right.is_text:
         return computed(holds(left.values, right.values), left, right)
-    left, right = (_as_numbers(left), _as_numbers(right))
+    left, right = _as_numbers(left), _as_numbers(right)
     _check_units(left, right)
     _check_units(right, left)
     absent = left.missing | right.missing
@@ -40,9 +41,15 @@ def compare(left: Operand, relation: str, right: Operand) -> Operand:
 
 def _as_numbers(operand: Operand) -> Operand:
     """It stays text if it spells numbers, since those may be too long for a double."""
+    if operand.is_text and operand.values.ndim and _spells_dates(operand):
+        return operand.dates()
     numbers = operand.numbers()
     long = operand.is_text and (np.abs(numbers) >= LARGEST_EXACT_INTEGER).any()
     return operand if long else replace(operand, values=numbers)
+
+
+def _spells_dates(operand: Operand) -> bool:
+    return is_date(next(filter(None, operand.values.flat), ""))
 
 
 def _exact(operand: Operand) -> Array:
@@ -58,7 +65,7 @@ def _exact(operand: Operand) -> Array:
 
 def _ranked(left: Operand, right: Operand) -> tuple[Operand, Operand]:
     """Text whose order is not the alphabet's: the levels of a category, and dates."""
-    if all(is_date(next(filter(None, side.values.flat), "")) for side in (left, right)):
+    if _spells_dates(left) and _spells_dates(right):
         return left.dates(), right.dates()
     if not (levels := left.levels or right.levels):
         return left, right
@@ -118,3 +125,10 @@ def _check_units(one: Operand, other: Operand) -> None:
             f"In --if, {one.description} counts days from 1960, and {other.description} is past "
             "any date. Write td(15mar2020) or tc(15mar2020 14:30)."
         )
+    if one.temporal == "date" and other.values.ndim and not other.temporal:
+        least = np.fmin.reduce(other.numbers(), initial=np.inf)
+        if _FIRST_DAY_OF_2050 < least < np.inf:
+            raise InputError(
+                f"In --if, {other.description} holds numbers from {least:.0f} on, which are not "
+                "days since 1960. If they are dates, save them in a date format."
+            )

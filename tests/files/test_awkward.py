@@ -87,6 +87,8 @@ def test_a_date_is_never_taken_for_another_number():
             cwm.predict(model, data)
     with pytest.raises(InputError, match=r"td\(15mar2020\)"):
         cwm.fit(days, xnormal="y", if_="day > 13807584000")
+    with pytest.raises(InputError, match="from 43831 on"):  # As Excel counts them.
+        cwm.fit(days.assign(day=np.arange(60) + 43_831), xnormal="y", if_="day > td(01feb2020)")
     assert cwm.simulate(cwm.fit(days, xnormal="day", k=1), 5).day.dt.year.isin([2019, 2020]).all()
 
 

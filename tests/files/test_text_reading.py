@@ -53,6 +53,8 @@ SAME_DATA = {
     ),
     "NA": CLEAN.replace("\n,", "\nNA,").replace(",\n", ", NA \n"),
     "dots": CLEAN.replace("\n,", "\n.,").replace(",\n", ",.a\n"),
+    "spreadsheet errors": CLEAN.replace("\n,", "\n#DIV/0!,").replace(",\n", ",#N/A\n"),
+    "hard spaces": CLEAN.replace("Bern", "Bern\u00a0"),
     "typographic minus": CLEAN.replace("-", "−"),
     "exponent": CLEAN.replace("61.5", "6.15E+01"),
 }

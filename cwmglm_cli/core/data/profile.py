@@ -62,9 +62,9 @@ def profile_table(
         words, profile.temporal = table.words.get(name), table.temporal.get(name)
         if role.most_levels or role.binary or words:
             distinct = np.unique(values)
-            check_level_count(name, len(distinct), role)
+            keys = [words[int(v)] if words else float(v) for v in distinct.tolist()]
+            check_level_count(name, keys, role)
             counts = np.bincount(distinct.searchsorted(values), weights)
-            keys = [words[int(v)] if words else float(v) for v in distinct]
             profile.levels.update(dict(zip(keys, counts.tolist(), strict=True)))
             profile.text = bool(words)
             profile.order = table.words[name] if name in table.ordered else []
@@ -97,15 +97,17 @@ def merge_profiles(name: str, pieces: Sequence[Profile]) -> Profile:
     return merged
 
 
-def check_level_count(name: str, count: int, role: Role, n: float = np.inf) -> None:
+def check_level_count(name: str, levels: Sequence[object], role: Role, n: float = np.inf) -> None:
     """Refuse an identifier or a measurement that was given as categories."""
+    count = len(levels)
+    example = f" such as '{levels[0][:20]}'" if count and isinstance(levels[0], str) else ""
     if role.most_levels == MAX_LEVELS and count > max(50, n * 2 / 3):
         raise InputError(
-            f"{name} has {count:,} distinct values in {n:,.0f} rows, too many for categories. "
-            "Is it an identifier or a continuous variable?"
+            f"{name} has {count:,} distinct values{example} in {n:,.0f} rows, too many for "
+            "categories. Is it an identifier or a continuous variable?"
         )
     if role.most_levels and count > role.most_levels:
         raise InputError(
-            f"{name} has {count:,} distinct values, and in this use the limit is "
+            f"{name} has {count:,} distinct values{example}, and in this use the limit is "
             f"{role.most_levels:,}. Is it an identifier or a continuous variable?"
         )

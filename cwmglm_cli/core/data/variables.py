@@ -20,10 +20,8 @@ def describe(name: str, profile: Profile, role: Role, attrs: Mapping[Any, Any]) 
     """Its type, levels and labels."""
     if not profile.observed:
         raise InputError(f"{name} is blank in every row that is used.")
-    check_level_count(
-        name, len(profile.levels), role, max(profile.observed, profile.levels.total())
-    )
     keys, temporal = profile.ordered_levels(), profile.temporal
+    check_level_count(name, keys, role, max(profile.observed, profile.levels.total()))
     mean = profile.total / profile.observed
     label = attrs.get("variable_labels", {}).get(name) or ""
     if temporal and not keys:
