@@ -42,7 +42,7 @@ def contents(folder):
 )
 def test_refusals_come_before_the_fit(cwmglm, tmp_path, monkeypatch, options, words):
     monkeypatch.setattr(fitting, "fit", lambda *args, **kwargs: pytest.fail("the fit started"))
-    os.symlink("admissions.dta", "link.json")
+    (os.symlink if os.name == "posix" else os.link)("admissions.dta", "link.json")
     before = contents(tmp_path)
     code, out, err = cwmglm(f"{FIT} {options}")
     assert (code, out) == (2, "")

@@ -1,11 +1,16 @@
 """The page is whole and harmless, and its diagnostics notice faults that were planted."""
 
+import json
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import cwmglm_cli as cwm
 from cwmglm_cli.api.plots import _own_scene
+from cwmglm_cli.output.report.commands import quoted
 from cwmglm_cli.output.report.findings import findings
 from tests.figures.looking import Page, svg_text
 from tests.support import admissions
@@ -73,3 +78,11 @@ def test_planted_faults_are_noticed():
     assert "about 20 observations" in cautions(data, xnormal="rare", ndraw=4)["Class sizes"]
     hurried = cautions(data, xnormal="close", ndraw=1, iterate=2, vce="conditional")
     assert {"From the fit", "Search", "Standard errors"} <= set(hurried)
+
+
+def test_the_commands_are_quoted_for_this_systems_shell():
+    words = ["age i.ward", "c.age##i.ward", 'sex=="F" & age<65', "a!=b | c>1", "my data\\a b.csv"]
+    words += ["Größe", "x*", ";", "-9,999", "it's", "(a)"]
+    echo = [sys.executable, "-c", "import json, sys; print(json.dumps(sys.argv[1:]))", *words]
+    done = subprocess.run(" ".join(map(quoted, echo)), shell=True, capture_output=True)
+    assert json.loads(done.stdout) == words
