@@ -73,7 +73,8 @@ def impute(given: Given) -> int:
         check_target(given["out"], replace=given["replace"], suffixes=TABLE_SUFFIXES)
     model = None if given["model"] is None else load_fit(given["model"])
     with progress_bar() as progress:
-        source = open_source(given, model.specification.covariates if model else options)
+        hints = model.specification.covariates if model else options
+        source = open_source(given, hints, model.codebook if model else None)
         data = _read(source, options, model)
         options |= pick(given, _M, *o.RUNNING)
         stored = source.read_all_for_copy()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +21,7 @@ from cwmglm_cli.stata.vocabulary import MODEL_OPTIONS, OUTPUT_OPTIONS, READING_O
 if TYPE_CHECKING:
     import pandas as pd
 
+    from cwmglm_cli.core.codebook import Codebook
     from cwmglm_cli.files.reading import DataFile
 
 _COLUMN_OPTIONS = ("posterior", "map", "yhat")
@@ -42,12 +44,21 @@ def model_options(given: Given) -> dict[str, Any]:
     return options
 
 
-def open_source(given: Given, hints: Sequence[str] | Mapping[str, Any] = ()) -> DataFile:
-    """The command's DATA. `hints` are variable names, or the model options that hold them."""
+def open_source(
+    given: Given, hints: Sequence[str] | Mapping[str, Any] = (), codebook: Codebook | None = None
+) -> DataFile:
+    """The command's DATA. `hints` are variable names, or the model options that hold them.
+
+    A fitted model's `codebook` says which columns are text, and what meant missing.
+    """
     from cwmglm_cli.api.reading import reading_of
     from cwmglm_cli.files.reading import DataFile
 
     reading = reading_of(given, name_hints(hints) if isinstance(hints, Mapping) else hints)
+    if codebook:
+        as_text = tuple(name for name, variable in codebook.variables.items() if variable.text)
+        missing = codebook.na_values if reading.na_values is None else reading.na_values
+        reading = replace(reading, as_text=as_text, na_values=missing)
     for text in map(str, listed(given.get("na_values"))):
         if re.fullmatch(r"[^\W\d][^\d,\"]*( +[a-z][\w']*)+", text):
             warn([f"--na-values {text} is a list of words. For one phrase, put a comma after it."])

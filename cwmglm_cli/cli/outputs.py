@@ -35,6 +35,7 @@ class Outputs:
         self.view = View(**{name: value for name, value in chosen.items() if value is not None})
         self._writer: Any = None
         self._inputs: set[str | None] = set()
+        self._quantities: list[str] = []
         if any(given.get(option.name) == "" for option in NEW_COLUMNS):
             raise InputError("--posterior, --map and --yhat each need a name.")
         if any(given.get(name) is not None for name in OUTPUT_FILES):
@@ -57,8 +58,11 @@ class Outputs:
         if not names and self.writes_data:
             raise InputError("There are no columns to write. Add --posterior, --map or --yhat.")
         if names:
+            from cwmglm_cli.core.data.roles import variable_roles
             from cwmglm_cli.files.writing import plan_columns
 
+            roles = variable_roles(s).items()
+            self._quantities = [n for n, role in roles if role.numeric and not role.most_levels]
             where = {name: self.given.get(name) for name in ("write_back", "replace")}
             flags = {name: bool(value) for name, value in where.items()}
             self._writer = plan_columns(source, names, out=self.given.get("out"), **flags)
@@ -77,7 +81,7 @@ class Outputs:
     def write_columns(self, columns: pd.DataFrame) -> None:
         """Add the planned columns."""
         self._refuse_inputs(list(columns.columns))
-        self._writer.write(columns)
+        self._writer.write(columns, self._quantities)
         if replaced := [name for name in columns.columns if name in self._writer.source.columns]:
             warn([f"--replace overwrote the data's own {', '.join(replaced)}."])
         stub = self.given.get("posterior") or "posterior"

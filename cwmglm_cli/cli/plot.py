@@ -67,7 +67,7 @@ def plot(given: Given) -> int:
     model, data = load_model(given["model"]), None
     with progress_bar():
         if given["data"] is not None:
-            source = open_source(given, model.specification.variables)
+            source = open_source(given, model.specification.variables, model.codebook)
             names = [name for name in model.specification.variables if spelling_in(source, name)]
             names += weight_columns(source, model.specification)
             data = read_columns(

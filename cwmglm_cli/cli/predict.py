@@ -37,7 +37,7 @@ def predict(given: Given) -> int:
     model = load_model(given["model"])
     with progress_bar():
         names, y = prediction.prediction_inputs(model), model.specification.y
-        source = open_source(given, names or model.specification.variables)
+        source = open_source(given, names or model.specification.variables, model.codebook)
         if y and spelling_in(source, y):
             names.append(y)
         if (given["if_"] or "").strip():

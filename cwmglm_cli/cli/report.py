@@ -30,7 +30,9 @@ def report(given: Given) -> int:
         check_target(given["out"], replace=bool(given["replace"]), suffixes=(".html", ".htm"))
     model = load_model(given["model"])
     with progress_bar():
-        data = read_sample(open_source(given, model.specification.variables), model.specification)
+        data = read_sample(
+            open_source(given, model.specification.variables, model.codebook), model.specification
+        )
         name = None if given["data"] == "-" else given["data"]
         page = plots.report(model, data, data_file=name, **pick(given, *_SETTINGS, *o.READING))
     if given["out"] == "-":

@@ -34,7 +34,7 @@ def simulate(given: Given) -> int:
         check_target(given["out"], replace=given["replace"], suffixes=TABLE_SUFFIXES)
     if given["data"] is not None:
         names = unmodelled_inputs(restore(model)[0])
-        source = open_source(given, names)
+        source = open_source(given, names, model.codebook)
         data = read_columns(source, names + weight_columns(source, model.specification))
     rows = prediction.simulate(model, data=data, **pick(given, _N, o.SEED))
     if given["out"]:

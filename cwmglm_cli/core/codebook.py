@@ -94,3 +94,5 @@ class Codebook:
     omitted: tuple[str, ...] = ()
     """Covariates left out as constant or collinear."""
     offset_mean: float = 0.0
+    na_values: tuple[str, ...] | None = None
+    """What meant missing in its file, if that was stated."""

@@ -28,7 +28,8 @@ FORMULA_GUARD = r"^'('*[=+\-@\t\r])"
 text_cells = partial(pa.array, type=pa.large_string())
 _OTHER = {".": ",", ",": "."}
 _AMBIGUOUS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
-_CODE = r"^(\+?0\d|\+\d+$|-?\d{16,}$)"
+_CODE = r"^(0\d|\+\d{7,}$|-?\d{16,}$)"
+LIST_OF_CHOICES = r"^\d+,\d\d?,\d"
 
 
 def clean(cell: str) -> str:
@@ -51,11 +52,12 @@ def plain_numbers(cells: pa.Array, mark: str) -> Array | None:
         numbers: Array = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
         return None
-    if matching(cells, _CODE).any():
+    # The search for codes is slow, so it skips 0.5 and what is short and starts otherwise.
+    zero_first = _flags(pc.starts_with(cells, "0")) & ~_flags(pc.starts_with(cells, "0."))
+    if matching(cells.filter(pa.array(zero_first | (np.abs(numbers) >= 1e6))), _CODE).any():
         return None
     # 250.1 and 250.10 can both occur only where cells end in 0 and differ in their decimals.
-    padded = pc.ends_with(cells, "0").fill_null(False).to_numpy(zero_copy_only=False)
-    if (padded & (np.floor(numbers) < numbers)).any():
+    if (_flags(pc.ends_with(cells, "0")) & (np.floor(numbers) < numbers)).any():
         decimals = pc.subtract(pc.binary_length(cells), pc.find_substring(cells, "."))
         return numbers if pc.min(decimals) == pc.max(decimals) else None
     return numbers
@@ -70,17 +72,16 @@ class Cells:
     """The decimal mark that the table shows, or that its separator implies."""
     for_copy: bool
 
-    def column(self, cells: pa.Array, where: Callable[[int], str]) -> Any:
+    def column(self, cells: pa.Array, where: Callable[[int], str], as_text: bool) -> Any:
         """`cells` has nulls for the usual missing words, unless quoted. `where` locates a row."""
         encoded = cells.dictionary_encode()
         codes = encoded.indices.fill_null(-1).to_numpy()
         words = self._cleaned(encoded.dictionary)
         absent = MISSING_NUMBER if self.reading.na_values is None else ()
         present = pc.if_else(pc.is_in(words, pa.array(absent, words.type)), None, words)
-        values = _truths(present)
-        values = self._moments(present) if values is None else values
-        if values is None:
-            values = self._numbers(present, codes, where)
+        values = None if as_text else self._truths_or_moments(present)
+        if values is None and not matching(present, LIST_OF_CHOICES).any():
+            values = self._numbers(present, codes, where, as_text)
         if values is None:
             values = pd.array(pc.replace_substring_regex(words, FORMULA_GUARD, r"\1"), TEXT)
         return values.take(codes, allow_fill=True)
@@ -98,9 +99,12 @@ class Cells:
             missing = pc.or_(missing, pc.and_(usual, pc.not_equal(words, raw)))
         return pc.if_else(missing, None, words)
 
-    def _moments(self, words: pa.Array) -> Any:
+    def _truths_or_moments(self, words: pa.Array) -> Any:
         """Dates whose order is unclear stay text, until a model needs them."""
-        filled = words.drop_null()
+        if not len(filled := words.drop_null()):
+            return None
+        if len(filled) < 9 and {*pc.utf8_lower(filled).to_pylist()} <= {"true", "false"}:
+            return pd.array(pc.equal(pc.utf8_lower(words), "true").to_pylist(), "boolean")
         if is_date(first := filled[0].as_py()):
             found = readings(filled.to_pylist(), self.reading.date_order)
         elif first.count(":") == 2 and None not in (times := [*map(read_time, filled.to_pylist())]):
@@ -110,7 +114,9 @@ class Cells:
         places = np.where(matching(words, ""), np.cumsum(matching(words, "")) - 1, -1)
         return pd.array(found[0]).take(places, allow_fill=True) if len(found) == 1 else None
 
-    def _numbers(self, words: pa.Array, codes: Array, where: Callable[[int], str]) -> Any:
+    def _numbers(
+        self, words: pa.Array, codes: Array, where: Callable[[int], str], as_text: bool
+    ) -> Any:
         """Doubles; or their plain spelling as text, if some are codes or are no number."""
         spelt = pc.replace_substring(pc.replace_substring(words, "\u202f", " "), "−", "-")
         mark = self.reading.decimal or decimal_mark(spelt) or self.mark
@@ -118,7 +124,7 @@ class Cells:
         mark = self.mark if stray else mark  # One comma among whole numbers is a slip.
         is_number, counts = matching(spelt, _number(mark)), np.bincount(codes[codes >= 0])
         is_word = matching(words, "") & ~is_number
-        if counts[is_word].sum() > counts[is_number].sum():
+        if counts[is_word].sum() > (0 if self.for_copy else counts[is_number].sum()):
             return None
         grouped = is_number & matching(spelt, re.escape(_OTHER[mark]))
         unclear = grouped & matching(spelt, f"^{_AMBIGUOUS}$")
@@ -133,21 +139,15 @@ class Cells:
             )
         plain = pc.replace_substring_regex(spelt, f"[{_OTHER[mark]} ']", "")
         plain = pc.if_else(is_number, pc.replace_substring(plain, ",", "."), words)
-        if not is_word.any() and not matching(plain, _CODE).any():
+        if not (as_text or is_word.any()) and not matching(plain, _CODE).any():
             numbers = plain.cast(pa.float64()).to_numpy(zero_copy_only=False)
             fractions = np.floor(numbers) < numbers
-            if len(pc.unique(plain.filter(fractions))) == len(np.unique(numbers[fractions])):
+            if len(pc.unique(plain.filter(pa.array(fractions)))) == len(
+                np.unique(numbers[fractions])
+            ):
                 return pd.arrays.NumpyExtensionArray(numbers)
         # Spaces within a code, as in a postcode, are not thousands.
         return pd.array(pc.if_else(matching(words, "[.,]"), plain, words), TEXT)
-
-
-def _truths(words: pa.Array) -> Any:
-    if words.null_count == len(words):
-        return pd.arrays.NumpyExtensionArray(np.full(len(words), np.nan))
-    if len(words) > 20 or not {*pc.utf8_lower(words).to_pylist()} <= {"true", "false", None}:
-        return None
-    return pd.array(pc.equal(pc.utf8_lower(words), "true").to_pylist(), "boolean")
 
 
 def _number(mark: str) -> str:
@@ -164,5 +164,8 @@ def _proofs(cells: pa.Array, mark: str) -> Array:
 
 def matching(cells: pa.Array, pattern: str) -> Array:
     """Which cells hold the pattern. A null holds none, not even the empty one."""
-    matches = pc.match_substring_regex(cells, pattern).fill_null(False)
-    return np.asarray(matches.to_numpy(zero_copy_only=False))
+    return _flags(pc.match_substring_regex(cells, pattern))
+
+
+def _flags(truths: pa.Array) -> Array:
+    return np.asarray(truths.fill_null(False).to_numpy(zero_copy_only=False))

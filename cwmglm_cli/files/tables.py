@@ -11,7 +11,7 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from cwmglm_cli.core.data.types import as_number, typed
+from cwmglm_cli.core.data.types import as_number, as_text, typed
 from cwmglm_cli.core.errors import CwmglmError, InputError
 
 TEXT = pd.StringDtype("pyarrow", np.nan)
@@ -30,6 +30,8 @@ class Reading:
     date_order: str | None = None
     hints: tuple[str, ...] = ()
     """The variable names as the user typed them, which find a header under a title."""
+    as_text: tuple[str, ...] = ()
+    """The columns that a fitted model knows as text, however their cells look in this file."""
 
 
 class Table(Protocol):
@@ -58,12 +60,14 @@ def for_a_model(frame: pd.DataFrame, na_values: Sequence[str] | None = None) -> 
     attrs, frame.attrs = frame.attrs, {}
     for name in frame.columns:
         frame[name] = series = typed(frame[name])
-        if na_values and series.dtype.kind not in "mM":
-            labels = attrs["value_labels"].get(name, {})
+        if na_values:
+            labels, numbers = attrs["value_labels"].get(name, {}), [*map(as_number, na_values)]
             codes = [code for code, label in labels.items() if label in na_values]
-            listed = series.isin([*codes, *na_values, *map(as_number, na_values)]) & series.notna()
+            numbers += np.array(numbers, "f4").tolist() if series.dtype == np.float32 else []
+            cells = as_text(series) if series.dtype.kind in "mM" else series
+            listed = cells.isin([*codes, *na_values, *numbers]) & series.notna()
             frame[name] = series.mask(listed) if listed.any() else series
-    frame.attrs = attrs
+    frame.attrs = attrs | ({} if na_values is None else {"na_values": tuple(na_values)})
     return frame
 
 

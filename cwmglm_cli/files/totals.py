@@ -11,33 +11,36 @@ LABEL = rf"(?i)(^|\W)({_WORDS})(\W|$)"
 _LEAST_TERMS = 8
 
 
-def total_rows(columns: Sequence[Array], labelled: Array) -> Array:
-    """The rows that total others. `labelled` are those with a word such as Total."""
-    if not columns:
-        return labelled[:0]
-    if len(labelled) and any(_labels_hold_totals(values, labelled) for values in columns):
-        return labelled
-    return np.array([*_sums_of_the_rest(columns)], int)
+def total_rows(columns: Sequence[Array], labelled: list[int], lone: list[int]) -> list[int]:
+    """The rows that total others.
+
+    `labelled` have a word such as Total. The `lone` ones are at an end, and have it to themselves.
+    """
+    for rows in filter(None, [labelled, *([row] for row in lone)]):
+        filled = [values for values in columns if not np.isnan(values[rows]).all()]
+        holding = sum(_hold_totals(values, rows, set(rows) <= set(lone)) for values in filled)
+        if holding and 2 * holding >= len(filled):
+            return rows
+    return [*_sums_of_the_rest(columns)] if columns else []
 
 
-def _labels_hold_totals(values: Array, labelled: Array) -> bool:
+def _hold_totals(values: Array, rows: list[int], lone: bool) -> bool:
     """Whether most are the sum of the rows since the last label, up to the next, or of them all.
 
     A lone label may also hold the mean, or any value that is far beyond the others.
     """
-    own, others = values[labelled], np.delete(values, labelled)
+    own, others = values[rows], np.delete(values, rows)
     if np.count_nonzero(others := others[~np.isnan(others)]) < 2:
         return False
-    if len(own) == 1 and abs(own[0]) > 2 * np.abs(others).max() and len(others) >= _LEAST_TERMS:
-        return True
-    if len(own) == 1 and own[0] not in others and abs(own[0] - others.mean()) < 0.02 * others.std():
+    mean = others.mean()
+    is_mean = np.isclose(own[0], [round(mean, digits) for digits in range(1, 9)], 1e-9, 0).any()
+    if lone and (is_mean or abs(own[0]) > 2 * np.abs(others).max()) and own[0] not in others:
         return True
     terms = np.nan_to_num(values)
-    terms[labelled] = 0
-    sums, counts = (np.diff(np.cumsum(v)[[*labelled, -1]], prepend=0) for v in (terms, terms != 0))
-    sums = np.where(counts > 1, sums, np.nan)
-    grand = np.r_[np.full(len(own) - 1, np.nan), others.sum()]
-    matches = np.isclose([sums[:-1], sums[1:], grand, grand[::-1]], own, 2e-3, 0)
+    terms[rows] = 0
+    sums, counts = (np.diff(np.cumsum(v)[[*rows, -1]], prepend=0) for v in (terms, terms != 0))
+    sums, grand = np.where(counts > 1, sums, np.nan), [*[np.nan] * (len(rows) - 1), others.sum()]
+    matches = np.isclose(np.array([sums[:-1], sums[1:], grand, grand[::-1]]), own, 2e-3, 0)
     return bool(2 * matches.any(axis=0).sum() > len(own))
 
 

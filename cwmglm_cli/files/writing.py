@@ -10,7 +10,7 @@ from pkgutil import resolve_name
 
 import pandas as pd
 
-from cwmglm_cli.core.data.types import BY_COLUMN
+from cwmglm_cli.core.data.types import BY_COLUMN, as_quantity
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.files.atomic import atomic_write, is_stream, locked, rehearse, write_errors
 from cwmglm_cli.files.dta import appender
@@ -125,8 +125,11 @@ class ColumnWriter:
     write_back: bool
     replace: bool
 
-    def write(self, columns: pd.DataFrame) -> None:
-        """Write `columns`, which has one row for each of the source's, and labels in `attrs`."""
+    def write(self, columns: pd.DataFrame, quantities: Collection[str] = ()) -> None:
+        """Write `columns`, which has one row for each of the source's, and labels in `attrs`.
+
+        The model's `quantities` are numbers in a copy, even if 9.5 and 9.50 made them text.
+        """
         lock = locked(self.target) if self.write_back else nullcontext()
         with write_errors(self.target), lock:
             # Windows cannot rename over an open file, so the source is closed before each write.
@@ -139,7 +142,10 @@ class ColumnWriter:
                 with closing(self._blocks(columns, stamp)) as blocks:
                     _write_bytes(blocks, self.target)
             else:
-                write_frame(_with_columns(self.source.read_all_for_copy(), columns), self.target)
+                frame = self.source.read_all_for_copy()
+                for name in set(quantities).intersection(frame.attrs.get("from_text", ())):
+                    frame[name] = as_quantity(frame[name])
+                write_frame(_with_columns(frame, columns), self.target)
 
     def check(self, table: Table, names: Sequence[str]) -> None:
         in_place = self.appends_bytes(table)

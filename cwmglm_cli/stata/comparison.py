@@ -15,6 +15,7 @@ from cwmglm_cli.stata.parsing import excerpt
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _RELATIONS = {"==": operator.eq, "!=": operator.ne, "~=": operator.ne, **_ORDERINGS}
 _LAST_DAY = 2_936_549  # 31 December 9999
+_YEARS = range(1850, 2100)
 _FIRST_DAY_OF_2050 = 32_873
 _TEMPORAL = {"date": "a date", "time": "a time of day", "period": "a count of Stata periods"}
 
@@ -25,7 +26,8 @@ def compare(left: Operand, relation: str, right: Operand) -> Operand:
     if relation in _ORDERINGS and left.is_text and right.is_text:
         left, right = _ranked(left, right)
     left, right = _in_terms_of(left, right), _in_terms_of(right, left)
-    if left.is_text and right.is_text:
+    both_numbers = relation in _ORDERINGS and _spells_numbers(left) and _spells_numbers(right)
+    if left.is_text and right.is_text and not both_numbers:
         return computed(holds(left.values, right.values), left, right)
     left, right = _as_numbers(left), _as_numbers(right)
     _check_units(left, right)
@@ -49,7 +51,29 @@ def _as_numbers(operand: Operand) -> Operand:
 
 
 def _spells_dates(operand: Operand) -> bool:
-    return is_date(next(filter(None, operand.values.flat), ""))
+    return any(map(is_date, _some_words(operand)))
+
+
+def _spells_numbers(operand: Operand) -> bool:
+    """Of a variable. Text in quotes is always text."""
+    if not operand.is_text or not operand.values.ndim:
+        return False
+    return not (np.isnan(to_numbers(operand.values)) & ~operand.missing).any()
+
+
+def _some_words(operand: Operand) -> list[str]:
+    return [word for word in pd.unique(operand.values.ravel())[:50] if word]
+
+
+def _as_times(operand: Operand) -> Operand:
+    times = {word: read_time(word) for word in pd.unique(operand.values.ravel()) if word}
+    if wrong := [word for word, time in times.items() if time is None]:
+        raise InputError(
+            f"In --if, {operand.description} has '{excerpt(wrong[0])}', which is no time."
+        )
+    seconds = {word: time.total_seconds() for word, time in times.items() if time is not None}
+    values = np.vectorize(lambda word: seconds.get(word, np.nan), [float])(operand.values)
+    return replace(operand, values=values, temporal="time")
 
 
 def _exact(operand: Operand) -> Array:
@@ -64,9 +88,11 @@ def _exact(operand: Operand) -> Array:
 
 
 def _ranked(left: Operand, right: Operand) -> tuple[Operand, Operand]:
-    """Text whose order is not the alphabet's: the levels of a category, and dates."""
+    """Text whose order is not the alphabet's: the levels of a category, dates and times."""
     if _spells_dates(left) and _spells_dates(right):
         return left.dates(), right.dates()
+    if all(any(read_time(w) is not None for w in _some_words(side)) for side in (left, right)):
+        return _as_times(left), _as_times(right)
     if not (levels := left.levels or right.levels):
         return left, right
 
@@ -89,11 +115,11 @@ def _in_terms_of(operand: Operand, other: Operand) -> Operand:
         return operand
     if other.temporal == "date":
         return operand.dates(other.date_order)
+    if other.temporal == "time":
+        return _as_times(operand)
     if operand.values.ndim:
         return operand
     text = operand.values.item()
-    if other.temporal == "time" and (time := read_time(text)) is not None:
-        return Operand(np.array(time.total_seconds()), temporal="time")
     codes = [code for code, label in other.labels.items() if label == text]
     if other.is_text:
         is_label = len(codes) == 1 and text not in other.labels
@@ -120,10 +146,13 @@ def _check_units(one: Operand, other: Operand) -> None:
             f"In --if, {one.description} is {_TEMPORAL[one.temporal]} and {other.description} is "
             f"{_TEMPORAL[other.temporal]}, so they do not compare."
         )
-    if one.temporal == "date" and not other.values.ndim and abs(other.numbers()) > _LAST_DAY:
+    # Without its quotes 2020-03-15 is 2002, and other programs count seconds.
+    is_number = one.temporal == "date" and not other.values.ndim and not other.temporal
+    size = abs(other.numbers()) if is_number else 0
+    if size > _LAST_DAY or (size < _YEARS.stop and (size % 1 or size in _YEARS)):
         raise InputError(
-            f"In --if, {one.description} counts days from 1960, and {other.description} is past "
-            "any date. Write td(15mar2020) or tc(15mar2020 14:30)."
+            f"In --if, {one.description} is a date, and {other.numbers():.15g} is a number. Write "
+            "td(15mar2020) or tc(15mar2020 14:30). If it was in quotes, the shell removed them."
         )
     if one.temporal == "date" and other.values.ndim and not other.temporal:
         least = np.fmin.reduce(other.numbers(), initial=np.inf)

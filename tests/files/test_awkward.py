@@ -168,7 +168,7 @@ def test_fvset_base_and_notes_are_honoured_and_kept(command):
     path = Path("a.dta")
     path.write_bytes(path.read_bytes().replace(b"<characteristics>", b"<characteristics>" + added))
     assert command("impute a.dta --xnormal y --k 1 --m 1 --out b.dta")[0] == 0
-    assert pyreadstat.read_dta("b.dta")[1].notes == ["IRB"]
+    assert pyreadstat.read_dta("b.dta")[1].notes[-1] == "IRB"
     for name, x, terms in (("a", "i", "12"), ("b", "i", "12"), ("a", "ib(first)", "23")):
         fit = cwm.fit(cwm.read(f"{name}.dta"), y="y", x=f"{x}.ward", k=1)
         assert list(estimates(fit, "glm"))[1:] == [f"{level}.ward" for level in terms]
@@ -367,3 +367,100 @@ def test_text_is_a_factor_unless_it_is_mostly_numbers():
     assert estimates(fit, "glm")["c.g"] == pytest.approx(means.c - means.a)
     with pytest.raises(InputError, match="text '<5' in row 1"):
         cwm.fit(GROUPS.assign(x=["<5", *map(str, X[1:])]), y="y", x="x", k=1)
+
+
+def test_a_category_serves_every_command_on_the_models_own_rows(command):
+    GROUPS.assign(g=pd.Categorical(GROUPS.g, ["c", "a", "b"])).to_parquet("a.parquet")
+    assert command("fit a.parquet --y y --x g --k 1 --save m.json --yhat p --out b.csv")[0] == 0
+    for data in ("a.parquet", "b.csv"):
+        assert command(f"bootstrap m.json {data} --reps 5")[0] == 0
+    found = pd.read_csv("b.csv")
+    np.testing.assert_allclose(found.p, found.groupby("g").y.transform("mean"))
+
+
+def test_a_category_is_one_whatever_its_levels_spell():
+    data = GROUPS.assign(g=pd.Categorical(GROUPS.g.map({"a": "4", "b": "6", "c": "8"})))
+    assert list(estimates(cwm.fit(data, y="y", x="g", k=1), "glm")) == ["_cons", "6.g", "8.g"]
+    data["g"] = pd.Categorical(np.where(data.g == "4", "0", "1"), ["1", "0"])
+    fit = cwm.fit(data, y="g", family="binomial", k=1)
+    assert estimates(fit, "glm")["_cons"] == pytest.approx(np.log(20 / 40))
+
+
+def test_codes_keep_their_spelling_if_a_word_comes_late(monkeypatch):
+    monkeypatch.setattr(records, "BLOCK_CHARACTERS", 2**8)
+    Path("a.csv").write_text("dx,id\n" + "250.10,120000000001\n" * 99 + "V45.1,none\n,\n")
+    found = cwm.read("a.csv")
+    assert (set(found.dx), set(found.id)) == ({"250.10", "V45.1"}, {"120000000001", "none"})
+
+
+def test_new_rows_are_read_as_the_models_were(command):
+    codes = np.repeat(["250.1", "250.10", "True"], 20)
+    GROUPS.assign(g=codes, x=[999, *X[1:]]).to_csv("a.csv", index=False)
+    assert command("fit a.csv --y y --x i.g,x --k 1 --na-values 999 --save m.json")[0] == 0
+    everything = command("predict m.json a.csv --yhat p")[1].split()
+    assert everything[1] == "NA"
+    for row in (20, 40):
+        Path("new.csv").write_text(f"g,x\n{codes[row]},{X[row]}\n")
+        found = command("predict m.json new.csv --yhat p")[1].split()[1]
+        assert float(found) == pytest.approx(float(everything[1 + row]))
+
+
+def test_a_sas_format_of_the_users_own_is_no_date():
+    frame = pd.DataFrame({"cause": [2.0], "visit": [3.0], "day": [1.0]})
+    formats = {"cause": "DTHCAUS", "visit": "TIMEPT", "day": "YYMMDD10"}
+    pyreadstat.write_xport(frame, "a.xpt", variable_format=formats)
+    assert cwm.read("a.xpt").iloc[0].tolist() == [2, 3, pd.Timestamp(1960, 1, 2)]
+
+
+def test_measurements_that_were_typed_in_two_ways_stay_measurements(command):
+    rows = [("9,5", "10,25"), ("9,50", "+9,1"), ("10", "2,5"), ("", "2,50"), ("11,5", "3")] * 4
+    Path("a.csv").write_text("pre;post\n" + "".join(f"{a};{b}\n" for a, b in rows))
+    out = command("fit a.csv --xnormal post --k 1 --if post>pre|pre==10 --format json")[1]
+    assert json.loads(out)["n"] == 8
+    assert command("fit a.csv --xnormal pre --k 1 --map c --out b.dta")[0] == 0
+    assert pd.read_stata("b.dta").pre[:3].tolist() == [9.5, 9.5, 10]
+    assert command("impute a.csv --xnormal pre --k 1 --out b.csv")[0] == 0
+    filled = pd.read_csv("b.csv", sep=";", decimal=",").pre[3]
+    assert filled == pytest.approx(10.125)
+
+
+def test_times_and_dates_in_text_are_never_compared_by_the_alphabet():
+    clocks = ["8:05", "11:59 AM", "12:00 PM", "14:30"] * 15
+    data = GROUPS.assign(clock=clocks, day=["unknown", *["03/25/2020"] * 59])
+    assert cwm.fit(data, xnormal="x", k=1, if_='clock<"12:00"').n == 30
+    with pytest.raises(InputError, match="'unknown'"):
+        cwm.fit(data, xnormal="x", if_='day<"2020-03-15"')
+    with pytest.raises(InputError, match="the shell removed"):
+        cwm.fit(data.assign(day=pd.Timestamp("2020")), xnormal="x", if_="day>=2020-03-15")
+
+
+def test_stated_missing_values_match_floats_and_dates():
+    frame = pd.DataFrame({"x": np.float32([99.9, 1]), "day": pd.to_datetime(["2020", "1900"])})
+    frame.to_stata("a.dta", write_index=False, convert_dates={"day": "td"})
+    found = cwm.read("a.dta", na_values=[99.9, "1900-01-01"])
+    assert found.isna().to_numpy().tolist() == [[True, False], [False, True]]
+
+
+def test_a_total_is_told_from_levels_that_are_named_like_one():
+    rated = GROUPS.assign(g=np.tile(["Poor", "Average", "Good"], 20))
+    last = pd.DataFrame([{"g": "Total", "x": X.mean().round(2), "y": rated.y.sum()}])
+    pd.concat([rated, last]).to_csv("a.csv", index=False)
+    with pytest.raises(InputError, match="Line 62 "):
+        cwm.read("a.csv")
+    rated.loc[30] = "Total knee replacement", 700.0, 0.5
+    rated.to_csv("a.csv", index=False)
+    assert len(cwm.read("a.csv")) == 60
+
+
+def test_lists_of_choices_are_not_decimal_commas(command):
+    lines = [f'"{choices}",{age}\n' for age, choices in enumerate(["2,3", "1,2,3", "1,4"] * 5)]
+    Path("a.csv").write_text("choices,age\n" + "".join(lines))
+    for out in ("b.csv", "b.dta"):
+        assert command(f"fit a.csv --y age --k 1 --yhat p --out {out}")[0] == 0
+        assert cwm.read(out).iloc[0].tolist() == ["2,3", 0, pytest.approx(7)]
+
+
+@pytest.mark.parametrize("x", ["share", "c.g#c.x"])
+def test_amounts_and_stated_quantities_do_not_become_factors(x):
+    with pytest.raises(InputError, match="needs numbers"):
+        cwm.fit(GROUPS.assign(share=["20%", "30%"] * 30), y="y", x=x, k=1)

@@ -89,7 +89,7 @@ def test_dates_and_labels_cross_formats(tmp_path, add_columns, source, suffix):
         assert expected.items() <= open_data(out).read().attrs.items()
 
 
-@pytest.mark.parametrize("cell", ["007", '"007"', '  " 007"', "+39"])
+@pytest.mark.parametrize("cell", ["007", '"007"', '  " 007"', "+39021234567"])
 def test_a_code_is_found_behind_padding(text_file, cell):
     copy = open_data(text_file(f"a,b,c\n0,1,0.5\n1,{cell},\n")).read_all_for_copy()
     assert copy["b"][1].strip() == cell.strip('" ')

@@ -73,7 +73,7 @@ def write_xlsx(table, path):
 
 def write_parquet(table, path):
     cells = _in_words(table).assign(day=table.day.dt.date, clock=_clocks(table), pid=table.pid)
-    cells["stamp"], cells.attrs = table.stamp.dt.tz_localize("Asia/Tokyo"), {}
+    cells["stamp"], cells.attrs = table.stamp.dt.as_unit("ns").dt.tz_localize("Asia/Tokyo"), {}
     pq.write_table(pa.Table.from_pandas(cells, preserve_index=False), path, row_group_size=40)
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.codebook import Variable
 from cwmglm_cli.core.data.matching import Meanings
-from cwmglm_cli.core.data.types import as_temporal, type_of, typed
+from cwmglm_cli.core.data.types import as_quantity, as_temporal, type_of, typed
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.results import Fit
 
@@ -64,7 +64,7 @@ def completed_table(
         result = result.take(np.tile(np.arange(count), copies)).reset_index(drop=True)
     result, added = result.copy(), {}
     for filling, flag in zip(fillings, flags, strict=True):
-        column = result.iloc[:, filling.place]
+        column = _fillable(result.iloc[:, filling.place], filling.variable)
         if m:  # Whatever stood for a blank, such as Stata's .a, is a plain one in the original.
             column = column.copy()
             column.iloc[filling.rows] = None
@@ -83,6 +83,15 @@ def completed_table(
     labels |= table.attrs.get("variable_labels", {})
     result.attrs = {**table.attrs, "variable_labels": labels}
     return result
+
+
+def _fillable(column: "pd.Series[Any]", variable: Variable) -> "pd.Series[Any]":
+    """A quantity is held as plain numbers, if it was sparse, decimal, or text such as 9.50."""
+    if isinstance(column.dtype, pd.SparseDtype):
+        column = pd.Series(column.to_numpy(), column.index, name=column.name)
+    if variable.levels or column.dtype.kind != "O":
+        return column
+    return as_quantity(typed(column))
 
 
 def _with_values(

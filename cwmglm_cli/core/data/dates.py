@@ -16,7 +16,7 @@ _MONTHS = "january february march april may june july august september october n
 _CLOCK = r"(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)?"
 _ZONE = r" ?(?:z|utc|[+-]\d\d(?::?\d\d)?)"
 _STAMP = re.compile(rf"(.+?)(?:(?:t|,? +|:){_CLOCK}(?:{_ZONE})?)?", re.ASCII)
-_TIME = re.compile(r"(-?)(\d{1,6}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?", re.ASCII)
+_TIME = re.compile(r"(-?)(\d{1,6}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?([ap]m)?", re.ASCII)
 _ISO = r"[12]\d{3}-\d\d-\d\d([ T]\d\d:\d\d:\d\d(\.\d{1,6})?)?"
 # Each form, with the order of its three fields; "" is as --date-order says.
 _FORMS = (
@@ -34,7 +34,7 @@ def read_date(text: str, order: str) -> datetime | None:
     if len(text) > 48 or not (stamp := _STAMP.fullmatch(text.strip().lower())):
         return None
     day, hour, minute, second, half = stamp.groups("0")
-    hours = int(hour) if half == "0" else int(hour) % 12 + 12 * (half == "pm")
+    hours = _hours(hour, half)
     for form, own in _FORMS:
         if found := re.fullmatch(form, day, re.ASCII):
             field = dict(zip(own or order, found.groups(), strict=True))
@@ -49,11 +49,15 @@ def read_date(text: str, order: str) -> datetime | None:
 
 def read_time(text: str) -> timedelta | None:
     """Hours and minutes, with or without seconds."""
-    if not (found := _TIME.fullmatch(text.strip())):
+    if not (found := _TIME.fullmatch(text.strip().lower())):
         return None
-    sign, hours, minutes, seconds = found.groups("0")
-    time = timedelta(hours=int(hours), minutes=int(minutes), seconds=float(seconds))
+    sign, hour, minutes, seconds, half = found.groups("0")
+    time = timedelta(hours=_hours(hour, half), minutes=int(minutes), seconds=float(seconds))
     return -time if sign else time
+
+
+def _hours(hour: str, half: str) -> int:
+    return int(hour) if half == "0" else int(hour) % 12 + 12 * (half == "pm")
 
 
 def is_date(text: str) -> bool:

@@ -52,6 +52,8 @@ def encode(sources: Shards[Source], specification: Specification) -> Encoded:
     with mentioning_lost_rows(counts):
         specification = replace(specification, k=_class_count(specification, variables))
         codebook = build_codebook(specification, variables, profiles, sample, notes)
+        stated = sources.collect(lambda one: one.frame.attrs.get("na_values"))[0]
+        codebook = replace(codebook, na_values=stated)
         model = Model(specification, codebook, bool(counts.modelled_blanks))
         if len(model.parts) == 1:
             raise InputError(f"Nothing to model: {', '.join(codebook.omitted)} never varies.")

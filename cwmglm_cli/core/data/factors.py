@@ -1,5 +1,6 @@
 """What the columns' types say about the terms of a regression."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -11,13 +12,19 @@ from cwmglm_cli.core.data.table import Source, column_of
 from cwmglm_cli.core.data.types import as_number, type_of, typed
 from cwmglm_cli.core.specification import Atom, Specification, Term
 
+_WITH_A_SIGN = re.compile(r"[-+(]?[$€£¥]? ?-?\d[\d.,]* ?[%$€£)]?")
+
 
 def with_typed_terms(specification: Specification, sources: Shards[Source]) -> Specification:
     """Text and categories are factors without `i.`, and a factor has its `fvset` base."""
     s = specification
     atoms = [atom for term in s.x + s.concomitant for atom in term]
     numeric = (*s.xnormal, *s.xpoisson, *s.xbinomial)
-    names = list({a.variable for a in atoms if not a.factor and a.variable not in numeric})
+    # In a product, a variable is continuous only if c. says so.
+    stated_numbers = {
+        a.variable for t in s.x + s.concomitant if len(t) > 1 for a in t if not a.factor
+    }
+    names = list({a.variable for a in atoms if not a.factor} - {*numeric, *stated_numbers})
     if not atoms:
         return s
     facts = sources.collect(
@@ -44,9 +51,13 @@ def word_surplus(source: Source, name: str) -> int:
     A few words among numbers are a mistake to be named, not a thousand categories.
     """
     series = typed(column_of(source.frame, name))
-    if type_of(series) not in ("text", "category"):
-        return 0
+    if type_of(series) != "text":
+        return len(series) if type_of(series) == "category" else 0
     codes, cells = pd.factorize(series if source.selected is None else series[source.selected])
     words = [str(cell).strip() for cell in cells]
-    signs = [bool(w) * (1 if np.isnan(as_number(w)) and not is_date(w) else -1) for w in words]
+    signs = [bool(w) * (-1 if _is_amount(w) else 1) for w in words]
     return int(np.bincount(codes[codes >= 0], minlength=len(words)) @ np.array(signs, int))
+
+
+def _is_amount(word: str) -> bool:
+    return not np.isnan(as_number(word)) or is_date(word) or bool(_WITH_A_SIGN.fullmatch(word))

@@ -3,6 +3,7 @@
 Another file may have other codes for the same labels, the labels as text, or another order.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -42,7 +43,7 @@ def matched(
         if variable.named_values:
             columns[name] = _model_codes(table, variable, labels, roles[name].forgiving)
     words = {name: own for name, own in table.words.items() if name not in variables}
-    table = replace(table, columns=columns, words=words)
+    table = replace(table, columns=columns, words=words, ordered=table.ordered & {*words})
     check_domains(table, {name: roles[name] for name, v in variables.items() if v.named_values})
     return table
 
@@ -127,7 +128,8 @@ class Meanings:
         number = as_number(cell) if isinstance(cell, str) else cell
         if not variable.levels:
             return number
-        if isinstance(cell, str) and variable.text:  # 117 is not the code 0117.
+        # A spreadsheet drops the zeros of 007, but adds none; and 250.10 is not the code 250.1.
+        if isinstance(cell, str) and variable.text and not re.fullmatch(r"[1-9]\d{0,14}", cell):
             return np.nan
         matches = np.flatnonzero(self._numbers == number)
         if len(matches) > 1 and not number % 1:

@@ -112,6 +112,10 @@ def _word_values(table: Table, name: str, series: Series, role: Role) -> Array:
     words = [str(item).strip() for item in distinct.tolist()]
     kept = [word for word in dict.fromkeys(words) if word]
     numbers = np.array([as_number(word) for word in kept] if role.numeric else [])
+    # Of a category's two levels the second counts as 1, whatever they spell.
+    levels = [*series.cat.categories] if type_of(series) == "category" else []
+    if role.binary and len(levels) == 2 and levels != ["0", "1"]:
+        numbers[:] = np.nan
     if not kept or (role.numeric and not np.isnan(numbers).any()):
         return recode(codes, words, dict(zip(kept, numbers, strict=True)))
     if role.numeric and is_date(kept[0]):
@@ -122,6 +126,7 @@ def _word_values(table: Table, name: str, series: Series, role: Role) -> Array:
         word, use = kept[int(np.isnan(numbers).argmax())], role.domains[0][1]
         row = table.positions[int(np.argmax(recode(codes, words, {word: 1}) == 1))]
         advice = "" if np.isnan(numbers).all() else " If it means missing, list it in --na-values."
+        advice += f" For categories, write i.{name}." * ("regressor" in use)
         raise InputError(
             f"{name} has the text '{word}' in row {row + 1}, but {use} needs numbers.{advice}"
         )

@@ -65,7 +65,7 @@ def as_numbers(series: Series) -> Array:
     """A number, date or time in the model's unit, with NaN for a blank."""
     if series.dtype.kind not in "mM":
         return series.to_numpy(float, na_value=np.nan)
-    return to_clock(series.dt.as_unit("us").to_numpy(), *CLOCKS[type_of(series)])
+    return to_clock(series.to_numpy(), *CLOCKS[type_of(series)])
 
 
 def as_temporal(numbers: Array, temporal: str) -> Array:
@@ -85,6 +85,7 @@ def from_clock(counts: Any, origin: str | None, seconds: float) -> Array:
 
 def to_clock(values: Array, origin: str | None, seconds: float) -> Array:
     """The inverse of `from_clock`."""
+    values = values.astype(f"{values.dtype.kind}8[us]")  # Nanoseconds span only 584 years.
     spans = values - np.datetime64(origin, "us") if values.dtype.kind == "M" else values
     return np.asarray(spans / np.timedelta64(round(seconds * 1e6), "us"))
 
@@ -122,6 +123,14 @@ def as_number(word: str) -> float:
         return np.nan if "_" in word else float(word)
     except ValueError:
         return np.nan
+
+
+def as_quantity(series: Series) -> Series:
+    """Text that spells numbers as those; anything else as it is."""
+    if type_of(series) != "text":
+        return series
+    numbers = series.map(lambda cell: as_number(str(cell))).astype(float)
+    return numbers if numbers.isna().equals(series.isna()) else series
 
 
 def in_order(words: Iterable[str]) -> list[str]:

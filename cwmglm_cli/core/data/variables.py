@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 from cwmglm_cli.core.codebook import Level, Variable, number_text
 from cwmglm_cli.core.data.profile import Profile, check_level_count
 from cwmglm_cli.core.data.roles import Role
-from cwmglm_cli.core.data.types import UNITS, as_temporal, as_text
+from cwmglm_cli.core.data.types import UNITS, as_number, as_temporal, as_text
 from cwmglm_cli.core.errors import InputError
 
 _NO_ANSWER = re.compile(r"refus|n.?t know|missing|skip|no answer|not app|unknown|^(dk|n/?a)$", re.I)
@@ -51,8 +52,16 @@ def describe(name: str, profile: Profile, role: Role, attrs: Mapping[Any, Any]) 
 def suspect_codes(
     variables: Mapping[str, Variable], profiles: Mapping[str, Profile]
 ) -> Iterator[str]:
-    """A note on each quantity with labelled values that lie apart, or that mean no answer."""
+    """A note on each quantity with labelled values that lie apart, or that mean no answer.
+
+    And one on each factor with two spellings of a fraction.
+    """
     for name, variable in variables.items():
+        fractions = [v.name for v in variable.levels if variable.text and as_number(v.name) % 1 > 0]
+        for first, second in islice(
+            (p for p in pairwise(fractions) if float(p[0]) == float(p[1])), 1
+        ):
+            yield f"{name} has codes such as {first} and {second}, which are two levels."
         low, high = profiles[name].unlabelled
         codes = [
             one

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from contextlib import suppress
 from datetime import time, timedelta
 from pathlib import Path
@@ -62,7 +62,7 @@ class ExcelTable(Grid):
         if len(fitting) > 1:
             self.notes = (f"Sheet {self._sheet} was read, of {', '.join(fitting)}. See --sheet.",)
 
-    def cells(self, positions: Sequence[int]) -> Iterator[Array | pa.Array]:
+    def cells(self, positions: Sequence[int], as_text: Set[int]) -> Iterator[Array | pa.Array]:
         # In our own workbooks NA is text, as it is in quotes in a text file.
         is_ours = f">{_AUTHOR}<".encode() in self._part("docProps/core.xml")
         missing = ("",) if is_ours or self.reading.na_values is not None else MISSING_TEXT

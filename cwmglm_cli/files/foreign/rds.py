@@ -51,6 +51,7 @@ class RdsTable(Table):
             whole = np.asarray(values, float).view(np.int64)
             return pd.Series(pd.arrays.IntegerArray(whole, whole == np.iinfo(np.int64).min))
         series = _as_series(values)
+        series = series.mask(series.isna()) if series.dtype == float else series  # R's NA signals.
         if "factor" in classes:  # A level may be NA itself.
             levels = pd.Series(self._attribute(vector, "levels"))
             cells = levels.array.take(series.fillna(0).to_numpy(int) - 1, allow_fill=True)

@@ -18,11 +18,12 @@ from cwmglm_cli.files.tables import TEXT, Reading, Table, library_errors, make_f
 _SPSS_RESERVED = re.compile("all|and|by|eq|ge|gt|le|lt|ne|not|or|to|with", re.IGNORECASE)
 _SPSS_EPOCH = "1582-10-14"
 # A display format is all that makes a number a date. Each has its origin, and its unit in seconds.
-_SPSS_CLOCKS = {"[AEJS]?DATE|YMDHMS|(Q|MO|WK)YR": (_SPSS_EPOCH, 1), "[DM]?TIME": (None, 1)}
+_SPSS_CLOCKS = {"[AEJS]?DATE|DATETIME|YMDHMS|(Q|MO|WK)YR": (_SPSS_EPOCH, 1), "[DM]?TIME": (None, 1)}
+_SAS_DAYS = "(NL)?DATE|(WEEK|WORD)DAT[EX]|(DDMMYY|MMDDYY|YYMMDD|MMYY|YYMM|YYQR?)[BCDNPS]?|YYMON"
 _SAS_CLOCKS = {
-    "DATETIME|DATEAMPM|MDYAMPM|NLDATM|DT|[A-Z]+8601D[TNZ]": ("1960", 1),
-    "TIME|HHMM|MMSS|TOD|[A-Z]+8601T[MZ]": (None, 1),
-    "(NL|WEEK|WORD)?DAT[EX]|DDMMYY|MMDDYY|MMYY|MONYY|YY|YEAR|JULIAN|[A-Z]+8601DA": ("1960", 86_400),
+    "DATETIME|DATEAMPM|MDYAMPM|NLDATM|DTDATE|(B|E|IS)8601D[TNZ]": ("1960", 1),
+    "TIME|TIMEAMPM|HHMM|MMSS|TOD|(B|E|IS)8601T[MZ]": (None, 1),
+    f"{_SAS_DAYS}|MONYY|JULIAN|(B|E|IS)8601DA": ("1960", 86_400),
 }
 
 
@@ -50,11 +51,9 @@ class ReadstatTable(Table):
         if self._meta.readstat_variable_types[name] == "string":
             return series.astype(TEXT).mask(series == "")
         clocks = _SPSS_CLOCKS if self._kind in ("sav", "por") else _SAS_CLOCKS
-        form, numbers = self._meta.original_variable_types[name] or "", series.astype(float)
-        clock = next(
-            (own for pattern, own in clocks.items() if re.match(pattern, form.upper())), None
-        )
-        return from_clock(numbers, *clock) if clock else numbers
+        form = (self._meta.original_variable_types[name] or "").upper().rstrip("0123456789.")
+        clock = next((own for pattern, own in clocks.items() if re.fullmatch(pattern, form)), None)
+        return from_clock(series, *clock) if clock else series.astype(float)
 
     def _load(self, **options: Any) -> Any:
         options |= {"encoding": self._encoding} if self._encoding else {}

@@ -1,6 +1,7 @@
 """Add cells to each record of a text file, leaving the characters that are there alone."""
 
 import codecs
+import io
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, repeat
 
@@ -39,7 +40,9 @@ def _pieces(table: TextTable, columns: pd.DataFrame) -> Iterator[str]:
     edits = chain(repeat(nothing, table.skipped), own, repeat(nothing))
     seen, rows = -table.skipped, 0
     for offset, block in file.blocks(table.data_start):
-        records = file.records(offset, block)
+        records = io.StringIO(block, newline="").readlines()
+        if '"' in block and any(line.count('"') % 2 for line in records):  # A cell spans lines.
+            records = file.records(offset, block)
         for index, record in enumerate(records):
             if (filled := record.strip(file.filler)) or file.is_row(record, width):
                 records[index] = _edited(file, record, width, next(edits))

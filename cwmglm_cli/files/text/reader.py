@@ -1,13 +1,12 @@
 """Read chosen columns of delimited text through Arrow, a block of records at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from contextlib import suppress
 from itertools import accumulate, islice
 from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import csv
 
 from cwmglm_cli.core.arrays import Array
@@ -17,8 +16,6 @@ from cwmglm_cli.files.cells import MISSING_TEXT, clean, plain_numbers
 from cwmglm_cli.files.grid import Grid
 from cwmglm_cli.files.tables import Reading
 from cwmglm_cli.files.text.records import HEAD_CHARACTERS, TextFile
-
-_UNTIDY = (' "', "\0", "\x1a")
 
 
 class TextTable(Grid):
@@ -51,21 +48,30 @@ class TextTable(Grid):
         odd = self.header_start or self.has_row_names or self.skipped or self.origin
         return not (odd or self.reading.no_header) and self.file.delimiter + self.mark == ",."
 
-    def cells(self, positions: Sequence[int]) -> Iterator[Array | pa.Array]:
-        pieces: list[list[Any]] = [[] for _ in positions]
+    def cells(self, positions: Sequence[int], as_text: Set[int]) -> Iterator[Array | pa.Array]:
+        pieces, as_text = {position: list[Any]() for position in positions}, set(as_text)
         skip, empty, width = self.skipped, 0, len(self.columns)
         for offset, block in self.file.blocks(self.data_start):
             table = self._parsed(offset, block, positions)
             table, skip = table.slice(skip), max(0, skip - len(table))
-            for own, column in zip(pieces, table.columns, strict=True):
-                numbers = plain_numbers(cells := column.combine_chunks(), self.mark)
-                own.append(cells if numbers is None else numbers)
+            for position, column in zip(positions, table.columns, strict=True):
+                cells = column.combine_chunks()
+                numbers = None if position in as_text else plain_numbers(cells, self.mark)
+                as_text |= {position} if numbers is None else set()
+                pieces[position].append(cells if numbers is None else numbers)
             # Empty rows below the data are a spreadsheet's leftovers.
             content = len(block.rstrip(self.file.filler))
             below = block[content:].splitlines()[bool(content) :]
             empty = (0 if content else empty) + sum(self.file.is_row(one, width) for one in below)
-        while pieces:
-            column = self._joined(pieces.pop(0))
+        # A column that turned out to be text needs its earlier cells as text too.
+        late = [p for p in positions if p in as_text and isinstance([*pieces[p], 0][0], np.ndarray)]
+        again = self.cells(late, as_text)
+        for position in positions:
+            if position in late:
+                yield next(again)
+                continue
+            own = pieces.pop(position) or [np.zeros(0)]
+            column = (np.concatenate if isinstance(own[0], np.ndarray) else pa.concat_arrays)(own)
             yield column[: len(column) - empty]
 
     def place(self, row: int) -> str:
@@ -91,7 +97,8 @@ class TextTable(Grid):
     def _parsed(self, offset: int, block: str, positions: Sequence[int]) -> pa.Table:
         """Arrow takes a block as it is if each line is a whole row, and otherwise once tidied."""
         file, width = self.file, len(self.columns)
-        if width > 1 and file.delimiter != " " and not any(odd in block for odd in _UNTIDY):
+        padding = ("  ", "\t", " \r", " \n", "\r ", "\n ") if file.delimiter == " " else (' "',)
+        if width > 1 and block[0] != " " and not any(p in block for p in ("\0", "\x1a", *padding)):
             lines = block.count("\n" if "\n" in block else "\r") + (block[-1] not in "\r\n")
             with suppress(pa.ArrowInvalid):
                 table = self._arrow(block, file.delimiter, positions)
@@ -126,16 +133,6 @@ class TextTable(Grid):
                 quoted_strings_can_be_null=False,
             ),
         )
-
-    def _joined(self, pieces: Sequence[Any]) -> Array | pa.Array:
-        if all(isinstance(piece, np.ndarray) for piece in pieces):
-            return np.concatenate([np.zeros(0), *pieces])
-
-        def as_text(numbers: Array) -> pa.Array:
-            text = pa.array(numbers, from_pandas=True).cast(pa.large_string())
-            return pc.replace_substring(text, ".", self.mark)
-
-        return pa.concat_arrays([as_text(p) if isinstance(p, np.ndarray) else p for p in pieces])
 
 
 def _unquoted(field: str) -> str:
