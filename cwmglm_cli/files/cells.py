@@ -71,9 +71,10 @@ class Cells:
     mark: str
     """The decimal mark that the table shows, or that its separator implies."""
     for_copy: bool
+    place: Callable[[int], str]
 
-    def column(self, cells: pa.Array, where: Callable[[int], str], as_text: bool) -> Any:
-        """`cells` has nulls for the usual missing words, unless quoted. `where` locates a row."""
+    def column(self, name: str, cells: pa.Array, as_text: bool) -> Any:
+        """`cells` has nulls for the usual missing words, unless quoted."""
         encoded = cells.dictionary_encode()
         codes = encoded.indices.fill_null(-1).to_numpy()
         words = self._cleaned(encoded.dictionary)
@@ -81,7 +82,7 @@ class Cells:
         present = pc.if_else(pc.is_in(words, pa.array(absent, words.type)), None, words)
         values = None if as_text else self._truths_or_moments(present)
         if values is None and not matching(present, LIST_OF_CHOICES).any():
-            values = self._numbers(present, codes, where, as_text)
+            values = self._numbers(name, present, codes, as_text)
         if values is None:
             values = pd.array(pc.replace_substring_regex(words, FORMULA_GUARD, r"\1"), TEXT)
         return values.take(codes, allow_fill=True)
@@ -114,9 +115,7 @@ class Cells:
         places = np.where(matching(words, ""), np.cumsum(matching(words, "")) - 1, -1)
         return pd.array(found[0]).take(places, allow_fill=True) if len(found) == 1 else None
 
-    def _numbers(
-        self, words: pa.Array, codes: Array, where: Callable[[int], str], as_text: bool
-    ) -> Any:
+    def _numbers(self, name: str, words: pa.Array, codes: Array, as_text: bool) -> Any:
         """Doubles; or their plain spelling as text, if some are codes or are no number."""
         spelt = pc.replace_substring(pc.replace_substring(words, "\u202f", " "), "−", "-")
         mark = self.reading.decimal or decimal_mark(spelt) or self.mark
@@ -131,9 +130,9 @@ class Cells:
         if unclear.any() and not self.reading.decimal and not (grouped & ~unclear).any():
             if self.for_copy:
                 return None
-            cell = spelt[int(unclear.argmax())].as_py()
+            cell, row = spelt[first := int(unclear.argmax())].as_py(), np.argmax(codes == first)
             raise InputError(
-                f"{where(int(np.argmax(codes == unclear.argmax())))}: '{cell}' could be "
+                f"{self.place(int(row))}, column {name}: '{cell}' could be "
                 f"{cell.replace(',', '.')} or {re.sub('[.,]', '', cell)}. Say which mark is the "
                 'decimal one, with --decimal "." or --decimal ",".'
             )

@@ -3,7 +3,6 @@
 import re
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence, Set
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -60,7 +59,7 @@ class Grid(Table):
     def read(self, names: Sequence[str], *, for_copy: bool = False) -> pd.DataFrame:
         wanted = dict(zip(self.header.positions(names, self.name), names, strict=True))
         positions = list(dict.fromkeys([*wanted, *range(min(_LABEL_COLUMNS, len(self.columns)))]))
-        reader, notes = Cells(self.reading, self.mark, for_copy), list(self.notes)
+        reader, notes = Cells(self.reading, self.mark, for_copy, self.place), list(self.notes)
         columns, year_last, plain, labels = dict[str, Any](), [], set(names), dict[int, str]()
         as_text = {p for p, name in wanted.items() if name in self.reading.as_text}
         for position, cells in zip(positions, self.cells(positions, as_text), strict=True):
@@ -72,8 +71,7 @@ class Grid(Table):
                 found = np.flatnonzero(matching(cells, totals.LABEL))
                 labels |= zip(found.tolist(), cells.take(found).to_pylist(), strict=True)
             if name:
-                where = partial(self._cell_place, name)
-                columns[name] = reader.column(cells, where, position in as_text)
+                columns[name] = reader.column(name, cells, position in as_text)
                 if columns[name].dtype.kind == "M" and matching(cells, _YEAR_LAST).any():
                     year_last.append(name)
                 plain -= {name} if for_copy and matching(cells, FORMULA_GUARD).any() else set()
@@ -102,9 +100,6 @@ class Grid(Table):
                 f"{self.place(found[0])} is a row of totals, not an observation. Delete it{others}."
             )
         return [f"{self.place(row)} is named like a total, but is read as data." for row in lone]
-
-    def _cell_place(self, name: str, row: int) -> str:
-        return f"{self.place(row)}, column {name}"
 
 
 def _as_stored(values: Any) -> Any:

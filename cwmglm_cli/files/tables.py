@@ -1,6 +1,5 @@
 """What the readers of all formats share."""
 
-import codecs
 import importlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -80,11 +79,6 @@ def encoding_of(sample: bytes, choices: Sequence[str], otherwise: str) -> str:
     settings: Any = {"include_encodings": choices, "no_match_encoding": None}
     found = detect(sample, max_bytes=len(sample), compat_names=False, **settings)
     return found["encoding"] or otherwise
-
-
-def decode(raw: bytes, encoding: str) -> str:
-    """Without a last character that a field's width has cut in two."""
-    return codecs.getincrementaldecoder(encoding)().decode(raw)
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

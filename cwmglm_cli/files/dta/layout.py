@@ -4,6 +4,7 @@ Sections are walked by their computed sizes. Real files have wrong entries in th
 tags in their padding, so the map is never read and tags are never searched for.
 """
 
+import codecs
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from typing import BinaryIO, Literal
 import numpy as np
 
 from cwmglm_cli.core.errors import InputError
-from cwmglm_cli.files.tables import decode, encoding_of
+from cwmglm_cli.files.tables import encoding_of
 
 NUMBERS = ("i1", "i2", "i4", "f4", "f8")
 STRL, ALIAS = "strL", "alias"
@@ -109,7 +110,8 @@ class Layout:
         """Cells that have one encoding. Latin-1 keeps apart those that no other would read."""
         encoding = self.encoding or encoding_of(b" ".join(cells), ("utf-8", "cp1252"), "latin-1")
         self.encodings.add(encoding)
-        return [decode(cell, encoding) for cell in cells]
+        decoder = codecs.getincrementaldecoder(encoding)  # A width may have cut the last letter.
+        return [decoder().decode(cell) for cell in cells]
 
     def text(self, field: bytes) -> str:
         return self.texts([field.partition(b"\0")[0]])[0]
