@@ -30,7 +30,7 @@ _MODEL = (
     *o.COVARIATES,
     o.FAMILY._replace(kind="text", choices=DP_FAMILIES),
     o.VCOV._replace(kind="text", choices=DP_COVARIANCE_MODELS),
-    *(option for option in o.EXTENSIONS if option.name in ("offset", "exposure", "trials")),
+    *o.declared("offset", "exposure", "trials"),
     *(o.IF, o.IN, o.SEED),
 )
 _sampler = partial(Option, topic="Sampler", kind="number")

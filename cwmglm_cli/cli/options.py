@@ -3,8 +3,9 @@
 from functools import partial
 
 from cwmglm_cli.cli.command import Option
-from cwmglm_cli.core.specification import COVARIANCE_MODELS, CRITERIA, FAMILIES, LINKS, STARTS, VCES
+from cwmglm_cli.core.specification import CRITERIA, DECLARED
 from cwmglm_cli.output.view import FORMATS
+from cwmglm_cli.stata.vocabulary import flag
 
 DATA = Option(
     "DATA",
@@ -18,59 +19,25 @@ STATA_LINE = Option(
 )
 MODEL = Option("MODEL", "", "A model written by --save.", required=True)
 
-_model = partial(Option, topic="Model")
-Y = _model("--y", "VAR", "The response. Without it, a mixture of distributions.")
-X = _model(
-    "--x",
-    "TERMS",
-    "Regressors, with i., ib2., c., # and ##; none for an intercept only. Default: the covariates "
-    "below, multinomial ones as factors.",
-    kind="list",
-)
-XNORMAL = _model("--xnormal", "VARS", "Multivariate normal covariates.", kind="list")
-COVARIATES = (
-    XNORMAL,
-    _model("--xbinomial", "VARS", "Binomial covariates; v:10 gives v's trials.", kind="list"),
-    _model("--xmultinomial", "VARS", "Categorical covariates.", kind="list"),
-    _model("--xpoisson", "VARS", "Poisson covariates.", kind="list"),
-)
-FAMILY = _model(
-    "--family", "NAME", "The response's family. Default: gaussian.", kind="list", choices=FAMILIES
-)
-LINK = _model("--link", "NAME", "The link. Default: the family's usual one.", choices=LINKS)
-VCOV = _model(
-    "--vcov",
-    "NAME",
-    "The covariance model of the normal covariates. Default: VVV.",
-    kind="list",
-    choices=COVARIANCE_MODELS,
-)
-K = _model("--k", "N", "The number of classes. Default: 2.", kind="list")
-EXTENSIONS = (
-    _model("--offset", "VAR", "Added to the linear predictor."),
-    _model("--exposure", "VAR", "Its logarithm is added to the linear predictor."),
-    _model("--trials", "VAR", "The trials of a binomial response: a variable or a number."),
-    _model("--concomitant", "TERMS", "Terms of a multinomial logit for the priors.", kind="list"),
-    _model("--labels", "VAR", "Known classes, blank where unknown."),
-    _model("--equal-prior", "", "Hold the priors equal."),
-)
 
-_rows = partial(Option, topic="Rows")
-IF = _rows("--if", "EXPR", "Use the rows where this Stata expression holds.")
-IN = _rows("--in", "RANGE", "Use this range of rows, such as 1/500.")
-MISSING = _rows(
-    "--missing",
-    "HOW",
-    "Drop incomplete rows, or use them by likelihood. Default: drop.",
-    choices=("drop", "em"),
-)
-WEIGHTS = (
-    _rows("--fweight", "VAR", "Frequency weights."),
-    _rows(
-        "--pweight",
-        "VAR",
-        "Sampling weights, or an expression such as 1/p; they imply robust standard errors.",
-    ),
+def _declared(name: str) -> Option:
+    """The flag of an option of the model. Those that `select` varies may be repeated."""
+    kind, help, topic, value, _, choices, _ = DECLARED[name]
+    flags = flag(name) + " --start" * (name == "initialize")
+    if kind in ("variables", "terms") or name in ("k", "family", "vcov"):
+        return Option(flags, value, help, topic, "list", choices)
+    return Option(flags, value, help, topic, "number" if kind == "number" else "text", choices)
+
+
+def declared(*names: str) -> tuple[Option, ...]:
+    """The flags of these options of the model."""
+    return tuple(map(_declared, names))
+
+
+Y, X, XNORMAL, FAMILY, VCOV, K = declared("y", "x", "xnormal", "family", "vcov", "k")
+COVARIATES = declared("xnormal", "xbinomial", "xmultinomial", "xpoisson")
+IF, IN, MISSING, RIVAL, CLUSTER, SEED = declared(
+    "if_", "in_", "missing", "rival", "cluster", "seed"
 )
 
 _reading = partial(Option, topic="Reading")
@@ -90,34 +57,12 @@ READING = (
     _reading("--date-order", "HOW", "For dates such as 03/04/2020.", choices=("dmy", "mdy")),
 )
 
-_em = partial(Option, topic="Estimation", kind="number")
-ESTIMATION = (
-    _em("--initialize --start", "HOW", "Starts. Default: auto.", kind="text", choices=STARTS),
-    _em(
-        "--initial",
-        "VARS",
-        "A custom start: one variable of labels, or k of probabilities.",
-        kind="list",
-    ),
-    _em("--ndraw", "N", "The number of starts. Default: until searches agree; 10 if not auto."),
-    _em("--iterate", "N", "The limit on EM iterations. Default: 1200."),
-    _em("--convcrit", "X", "The Aitken threshold for convergence. Default: 1e-5."),
-    _em("--iteratexnorm", "N", "The limit on a covariance model's inner iterations."),
-    _em("--iterateglm", "N", "The limit on the GLM's inner iterations."),
-    _em("--hard", "", "Classification EM. With --equal-prior and EII it is k-means."),
-)
-RIVAL = _em("--rival", "N", "Report the Nth rival maximum, in place of the one with most evidence.")
-
 _inference = partial(Option, topic="Inference")
-VCE = _inference("--vce", "KIND", "Standard errors. Default: oim.", choices=VCES)
-CLUSTER = _inference("--cluster", "VAR", "Cluster-robust standard errors, by this variable.")
-TRUTH = _inference("--truth", "VAR", "Cross-tabulate the classes with VAR; adjusted Rand index.")
 CRITERION = _inference(
     "--criterion", "NAME", "Rank by this; smaller is better. Default: bic.", choices=CRITERIA
 )
 
 _running = partial(Option, topic="Running", kind="number")
-SEED = _running("--seed", "N", "The random seed. Default: a fixed one.")
 JOBS = _running("--jobs", "N", "Cores to use; results do not depend on it. Default: all.")
 SCHEDULER = _running("--scheduler", "ADDRESS", "Run on the Dask cluster there.", kind="text")
 RUNNING = (JOBS, SCHEDULER)
@@ -155,10 +100,7 @@ WRITE_BACK = _files("--write-back", "", "Add the new columns to DATA itself.")
 REPLACE = _files("--replace", "", "Allow an existing column or file to be overwritten.")
 
 # Everything that `fit` hands to the API as the model, and everything that it can write.
-SPECIFICATION = (
-    *(Y, X, *COVARIATES, FAMILY, LINK, VCOV, K, *EXTENSIONS),
-    *(IF, IN, MISSING, *WEIGHTS, *ESTIMATION, VCE, CLUSTER, TRUTH, SEED),
-)
+SPECIFICATION = declared(*(name for name in DECLARED if name != "rival"))
 FILES = (SAVE, ESTIMATES, PLOT, *NEW_COLUMNS, OUT, WRITE_BACK, REPLACE)
 MATRIX_FILES = ("draws", "memberships", "coclustering")
 OUTPUT_FILES = ("out", "save", "estimates", "plot", "test_out", *MATRIX_FILES)

@@ -2,9 +2,12 @@
 
 import math
 import os
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from functools import cache, partial
 
 from cwmglm_cli.core import limits
+from cwmglm_cli.core.declaration import Declaration, option
 from cwmglm_cli.core.errors import InputError, choose
 
 # A family is a module in parts/families, so adding the file adds the choice.
@@ -39,49 +42,105 @@ class Atom:
 Term = tuple[Atom, ...]
 """A product of variables: `i.ward#c.age` has two atoms."""
 
+_rows = partial(option, topic="Rows", in_likelihood=False)
+_estimation = partial(option, topic="Estimation")
+_inference = partial(option, topic="Inference", in_likelihood=False)
+
 
 @dataclass(frozen=True)
 class Specification:
     """A model and the way to estimate it. Fields are named as the options are."""
 
-    y: str | None = None
-    x: tuple[Term, ...] = ()
-    xnormal: tuple[str, ...] = ()
-    xbinomial: tuple[str, ...] = ()
+    y: str | None = option("variable", "The response. Without it, a mixture of distributions.")
+    x: tuple[Term, ...] = option(
+        "terms",
+        "Regressors, with i., ib2., c., # and ##; none for an intercept only. Default: the "
+        "covariates below, multinomial ones as factors.",
+    )
+    xnormal: tuple[str, ...] = option(
+        "variables", "Multivariate normal covariates.", short="XNormal"
+    )
+    xbinomial: tuple[str, ...] = option(
+        "variables", "Binomial covariates; v:10 gives v's trials.", short="XBINomial"
+    )
     xbinomial_trials: tuple[int | str, ...] = ()
     """For each of `xbinomial`: a number of trials, or the variable that holds it."""
-    xmultinomial: tuple[str, ...] = ()
-    xpoisson: tuple[str, ...] = ()
-    family: str = "gaussian"
-    link: str | None = None
-    vcov: str = "VVV"
-    k: int | None = None
+    xmultinomial: tuple[str, ...] = option(
+        "variables", "Categorical covariates.", short="XMULtinomial"
+    )
+    xpoisson: tuple[str, ...] = option("variables", "Poisson covariates.", short="XPOIsson")
+    family: str = option(
+        "choice", "The response's family.", "gaussian", short="Family", choices=FAMILIES
+    )
+    link: str | None = option(
+        "choice", "The link. Default: the family's usual one.", short="LInk", choices=LINKS
+    )
+    vcov: str = option(
+        "choice", "The covariance model of the normal covariates.", "VVV", choices=COVARIANCE_MODELS
+    )
+    k: int | None = option("text", "The number of classes. Default: 2.", value="N")
     """None means 2, or as many classes as `labels` or `initial` hold."""
-    if_: str | None = None
-    in_: str | None = None
-    offset: str | None = None
-    exposure: str | None = None
-    trials: int | str | None = None
-    fweight: str | None = None
-    pweight: str | None = None
-    concomitant: tuple[Term, ...] = ()
-    labels: str | None = None
-    missing: str = "drop"
-    initialize: str = "auto"
-    initial: tuple[str, ...] = ()
-    ndraw: int | None = None
-    iterate: int = 1200
-    convcrit: float = 1e-5
-    iteratexnorm: int = 1200
-    iterateglm: int = 25
-    hard: bool = False
-    equal_prior: bool = False
-    vce: str = "oim"
-    cluster: str | None = None
-    seed: int = DEFAULT_SEED
-    truth: str | None = None
-    rival: int = 0
-    """Which of the maxima that compete is reported; 0 has the most evidence."""
+    offset: str | None = option("variable", "Added to the linear predictor.", short="OFFset")
+    exposure: str | None = option(
+        "variable", "Its logarithm is added to the linear predictor.", short="EXPosure"
+    )
+    trials: int | str | None = option(
+        "amount", "The trials of a binomial response: a variable or a number."
+    )
+    concomitant: tuple[Term, ...] = option(
+        "terms", "Terms of a multinomial logit for the priors.", short="CONComitant"
+    )
+    labels: str | None = option("variable", "Known classes, blank where unknown.")
+    equal_prior: bool = option("switch", "Hold the priors equal.")
+
+    if_: str | None = _rows("text", "Use the rows where this Stata expression holds.", value="EXPR")
+    in_: str | None = _rows("text", "Use this range of rows, such as 1/500.", value="RANGE")
+    missing: str = _rows(
+        "choice", "Drop incomplete rows, or use them by likelihood.", "drop", choices=("drop", "em")
+    )
+    fweight: str | None = _rows("variable", "Frequency weights.")
+    pweight: str | None = _rows(
+        "variable", "Sampling weights, or an expression such as 1/p; they imply robust errors."
+    )
+
+    initialize: str = _estimation("choice", "Starts.", "auto", choices=STARTS)
+    initial: tuple[str, ...] = _estimation(
+        "variables",
+        "A custom start: one variable of labels, or k of probabilities.",
+        short="INITial",
+    )
+    ndraw: int | None = _estimation(
+        "number",
+        "The number of starts. Default: until searches agree; 10 if not auto.",
+        short="NDraw",
+    )
+    iterate: int = _estimation("number", "The limit on EM iterations.", 1200, short="ITERate")
+    convcrit: float = _estimation(
+        "number", "The Aitken threshold for convergence.", 1e-5, value="X", short="CONVcrit"
+    )
+    iteratexnorm: int = _estimation(
+        "number", "The limit on a covariance model's inner iterations.", 1200, short="ITERATEXnorm"
+    )
+    iterateglm: int = _estimation(
+        "number", "The limit on the GLM's inner iterations.", 25, short="ITERATEGlm"
+    )
+    hard: bool = _estimation(
+        "switch", "Classification EM. With --equal-prior and EII it is k-means."
+    )
+    rival: int = _estimation(
+        "number", "Report the Nth rival maximum, in place of the one with most evidence.", 0
+    )
+
+    vce: str = _inference("choice", "Standard errors.", "oim", choices=VCES)
+    cluster: str | None = _inference(
+        "variable", "Cluster-robust standard errors, by this variable.", short="CLuster"
+    )
+    truth: str | None = _inference(
+        "variable", "Cross-tabulate the classes with VAR; adjusted Rand index."
+    )
+    seed: int = option(
+        "number", "The random seed. Default: a fixed one.", DEFAULT_SEED, topic="Running"
+    )
 
     def __post_init__(self) -> None:
         self._spell_choices()
@@ -107,35 +166,38 @@ class Specification:
     @property
     def likelihood_variables(self) -> tuple[str, ...]:
         """The columns that decide a row's part in the fit, apart from its weight."""
-        names = (
-            self.y,
-            *self.covariates,
-            *(atom.variable for term in self.x + self.concomitant for atom in term),
-            *(*self.xbinomial_trials, self.offset, self.exposure, self.trials),
-            *(self.labels, *self.initial),
-        )
+        names = (*self.modelled, *self.xbinomial_trials, *self._named(in_likelihood=True))
         return tuple(dict.fromkeys(name for name in names if isinstance(name, str)))
 
     @property
     def variables(self) -> tuple[str, ...]:
         """Every column that estimation reads, apart from those in the `if` expression."""
-        names = (*self.likelihood_variables, self.weight, self.cluster, self.truth)
-        return tuple(dict.fromkeys(name for name in names if name))
+        return tuple(dict.fromkeys([*self.likelihood_variables, *self._named(in_likelihood=False)]))
+
+    @property
+    def atoms(self) -> tuple[Atom, ...]:
+        """Of the terms of every equation."""
+        terms = (term for name in options_of("terms") for term in getattr(self, name))
+        return tuple(atom for term in terms for atom in term)
+
+    def _named(self, in_likelihood: bool) -> Iterator[str]:
+        """The variables that options name."""
+        for name in options_of("terms", "variable", "amount", "variables"):
+            value, declaration = getattr(self, name), DECLARED[name]
+            if declaration.in_likelihood != in_likelihood:
+                continue
+            if declaration.kind == "terms":
+                yield from (atom.variable for term in value for atom in term)
+            elif isinstance(value, str | tuple):
+                yield from [value] if isinstance(value, str) else value
 
     def _spell_choices(self) -> None:
-        for option, choices in (
-            ("family", FAMILIES),
-            ("link", LINKS),
-            ("vcov", COVARIANCE_MODELS),
-            ("missing", ("drop", "em")),
-            ("initialize", STARTS),
-            ("vce", VCES),
-        ):
-            if (value := getattr(self, option)) is not None:
-                object.__setattr__(self, option, choose(option, value, choices))
+        for name in options_of("choice"):
+            if (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, choose(name, value, DECLARED[name].choices))
 
     def _check_numbers(self) -> None:
-        for option, least, most in (
+        for name, least, most in (
             ("k", 1, limits.MAX_CLASSES),
             ("ndraw", 1, limits.MAX_STARTS),
             ("iterate", 1, math.inf),
@@ -144,8 +206,8 @@ class Specification:
             ("seed", 0, math.inf),
             ("rival", 0, math.inf),
         ):
-            if (value := getattr(self, option)) is not None:
-                object.__setattr__(self, option, whole_number(option, value, least, most))
+            if (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, whole_number(name, value, least, most))
         if not 0 < self.convcrit < math.inf:
             raise InputError(f"--convcrit must be a positive number, not {self.convcrit}.")
         for what, count, limit in (
@@ -162,16 +224,16 @@ class Specification:
                 "--xbinomial, --xmultinomial or --xpoisson."
             )
         roles = {self.y: "--y"}
-        for option in ("xnormal", "xpoisson", "xbinomial", "xmultinomial"):
-            for name in getattr(self, option):
-                if name in roles:
+        for name in ("xnormal", "xpoisson", "xbinomial", "xmultinomial"):
+            for variable in getattr(self, name):
+                if variable in roles:
                     raise InputError(
-                        f"{name} is given two distributions, by {roles[name]} and --{option}."
+                        f"{variable} is given two distributions, by {roles[variable]} and --{name}."
                     )
-                roles[name] = f"--{option}"
-        for option, terms in (("x", self.x), ("concomitant", self.concomitant)):
-            if any(atom.variable == self.y for term in terms for atom in term):
-                raise InputError(f"{self.y} is the response, so it cannot be in --{option}.")
+                roles[variable] = f"--{name}"
+        for name in options_of("terms"):
+            if any(atom.variable == self.y for term in getattr(self, name) for atom in term):
+                raise InputError(f"{self.y} is the response, so it cannot be in --{name}.")
         for name in (atom.variable for term in self.concomitant for atom in term):
             if name in roles:
                 raise InputError(
@@ -180,9 +242,9 @@ class Specification:
                 )
 
     def _check_combinations(self) -> None:
-        for option in ("x", "link", "offset", "exposure", "trials"):
-            if self.y is None and getattr(self, option):
-                raise InputError(f"--{option} needs a response: give one with --y.")
+        for name in ("x", "link", "offset", "exposure", "trials"):
+            if self.y is None and getattr(self, name):
+                raise InputError(f"--{name} needs a response: give one with --y.")
         if self.y is None and self.family != "gaussian":
             raise InputError("--family needs a response: give one with --y.")
         for first, second in (("fweight", "pweight"), ("concomitant", "equal_prior")):
@@ -198,6 +260,17 @@ class Specification:
             raise InputError(
                 f"--vce {self.vce} is not valid with --pweight: use robust or cluster."
             )
+
+
+DECLARED: dict[str, Declaration] = {
+    one.name: one.metadata["declaration"] for one in fields(Specification) if one.metadata
+}
+
+
+@cache
+def options_of(*kinds: str) -> tuple[str, ...]:
+    """The options of these kinds, in the order in which they are declared."""
+    return tuple(name for name, declaration in DECLARED.items() if declaration.kind in kinds)
 
 
 def whole_number(option: str, value: float, least: float, most: float = math.inf) -> int:

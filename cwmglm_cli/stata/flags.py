@@ -5,7 +5,7 @@ from dataclasses import fields
 from itertools import zip_longest
 from typing import Any
 
-from cwmglm_cli.core.specification import Atom, Specification, Term
+from cwmglm_cli.core.specification import Atom, Specification, Term, options_of
 from cwmglm_cli.stata.terms import term_text
 from cwmglm_cli.stata.varlist import quote
 from cwmglm_cli.stata.vocabulary import flag
@@ -41,7 +41,7 @@ def implied(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _text(option: str, value: Any, specification: Specification) -> str:
-    if option in ("x", "concomitant"):
+    if option in options_of("terms"):
         return _terms_text(value)
     if option == "xbinomial":
         pairs = zip_longest(value, specification.xbinomial_trials, fillvalue=1)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from cwmglm_cli.core.errors import InputError, did_you_mean
-from cwmglm_cli.core.specification import COVARIANCE_MODELS, FAMILIES
+from cwmglm_cli.core.specification import COVARIANCE_MODELS, DECLARED, FAMILIES
 from cwmglm_cli.stata.parsing import Node, branches, check_length, excerpt, leaves, parse, source
 from cwmglm_cli.stata.values import number, put, words
 from cwmglm_cli.stata.vocabulary import (
@@ -37,10 +37,9 @@ _ADVICE = "The form is: depvar indepvars [if] [in] [weight], options; check brac
 
 # As in Stata's help, the capitals are the shortest spelling. Other options are spelt in full.
 _ABBREVIATIONS = (
-    *("XNormal", "XPOIsson", "XBINomial", "XMULtinomial", "NDraw", "ITERate", "ITERATEXnorm"),
-    *("ITERATEGlm", "CONVcrit", "INITial", "NOCLustertable", "NODEViance", "NOMARginal"),
-    *("NOREGTable", "POSTerior", "Family", "LInk", "OFFset", "EXPosure", "CONComitant"),
-    *("CLuster", "Robust", "Level", "EForm", "NOLOg"),
+    *(declaration.short for declaration in DECLARED.values() if declaration.short),
+    *("NOCLustertable", "NODEViance", "NOMARginal", "NOREGTable", "POSTerior"),
+    *("Robust", "Level", "EForm", "NOLOg"),
 )
 _ALIASES = {"start": "initialize", "irr": "eform", "or": "eform", "delimiters": "delimiter"}
 _FAMILIES = {

@@ -5,7 +5,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from cwmglm_cli.core.errors import InputError, did_you_mean
-from cwmglm_cli.core.specification import COVARIANCE_MODELS, FAMILIES, Specification, whole_number
+from cwmglm_cli.core.specification import (
+    COVARIANCE_MODELS,
+    FAMILIES,
+    Specification,
+    options_of,
+    whole_number,
+)
 from cwmglm_cli.stata import vocabulary
 from cwmglm_cli.stata.expression import is_expression, variables_in, with_full_names
 from cwmglm_cli.stata.flags import command_line, implied
@@ -69,7 +75,7 @@ def merge_line(
 def name_hints(options: Mapping[str, Any]) -> list[str]:
     """The words in the options that may be column names, before the columns are known."""
     hints: list[str] = []
-    for option in (*vocabulary.ONE_VARIABLE, *vocabulary.VARIABLE_LISTS, "trials"):
+    for option in options_of("variable", "variables", "terms", "amount"):
         for text in listed(options.get(option)):
             if isinstance(text, str):
                 hints += map(unquote, re.findall(NAME, re.sub(rf"(?<![\w.]){OPERATOR}", "", text)))
@@ -149,7 +155,7 @@ def _specification(given: Mapping[str, Any], names: Sequence[str]) -> Specificat
     columns = Columns(names)
     settings = {
         option: _one_variable(option, given[option], columns)
-        for option in vocabulary.ONE_VARIABLE
+        for option in options_of("variable")
         if option in given
     }
     columns.response = settings.get("y")
@@ -176,11 +182,11 @@ def _one_variable(option: str, value: Any, columns: Columns) -> str:
 
 
 def _resolve(option: str, value: Any, columns: Columns) -> object:
-    if option in ("x", "concomitant"):
+    if option in options_of("terms"):
         return expand_terms(value, columns)
     if option == "xmultinomial":
         return _categorical_covariates(value, columns)
-    if option in vocabulary.VARIABLE_LISTS:
+    if option in options_of("variables"):
         return columns.expand(value)
     if option in vocabulary.NUMBERS:
         return number(option, value)

@@ -3,11 +3,15 @@
 from collections.abc import Sequence
 from typing import TypedDict
 
+from cwmglm_cli.core.specification import DECLARED, options_of
 from cwmglm_cli.stata.varlist import Varlist
 
 
 class ModelOptions(TypedDict, total=False):
-    """A model as users give it, named as the flags are. None means not given."""
+    """A model as users give it, named as the flags are. None means not given.
+
+    This is for type checkers. The options are declared in `Specification`.
+    """
 
     y: str | None
     x: Varlist | None
@@ -46,7 +50,7 @@ class ModelOptions(TypedDict, total=False):
     rival: int | None
 
 
-MODEL_OPTIONS = tuple(ModelOptions.__annotations__)
+MODEL_OPTIONS = (*DECLARED, "start")
 OUTPUT_SWITCHES = ("log", "noclustertable", "nodeviance", "nomarginal", "noregtable", "eform")
 OUTPUT_OPTIONS = (*OUTPUT_SWITCHES, "level", "posterior", "map", "yhat")
 READING_OPTIONS = (
@@ -59,11 +63,9 @@ READING_OPTIONS = (
     "date_order",
 )
 
-SWITCHES = ("hard", "equal_prior", "no_header", *OUTPUT_SWITCHES)
-NUMBERS = ("ndraw", "iterate", "convcrit", "iteratexnorm", "iterateglm", "seed", "rival", "level")
-CHOICES = ("family", "link", "vcov", "missing", "initialize", "vce")
-ONE_VARIABLE = ("y", "offset", "exposure", "fweight", "pweight", "labels", "cluster", "truth")
-VARIABLE_LISTS = ("x", "xnormal", "xbinomial", "xmultinomial", "xpoisson", "concomitant", "initial")
+SWITCHES = (*options_of("switch"), "no_header", *OUTPUT_SWITCHES)
+NUMBERS = (*options_of("number"), "level")
+CHOICES = options_of("choice")
 
 
 def flag(option: str) -> str:

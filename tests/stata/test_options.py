@@ -200,3 +200,9 @@ def test_command_line_leaves_out_defaults():
     assert command_line(specify(options, COLUMNS)) == [
         *("--y", "n", "--xnormal", "height heightf", "--equal-prior", "--cluster", "ward"),
     ]
+
+
+def test_the_typed_keywords_are_the_declared_options():
+    from cwmglm_cli.stata.vocabulary import MODEL_OPTIONS, ModelOptions
+
+    assert set(ModelOptions.__annotations__) == set(MODEL_OPTIONS)
