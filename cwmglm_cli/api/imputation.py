@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cwmglm_cli.api.execution import column_names, execution, own_source
-from cwmglm_cli.api.imputation_plan import REFIT_TOLERANCE, Planner, place_of
+from cwmglm_cli.api.imputation_plan import REFIT_TOLERANCE, Planner, place_of, refuse_censored_times
 from cwmglm_cli.core import limits
 from cwmglm_cli.core.analysis.bootstrap import Resampler
 from cwmglm_cli.core.analysis.completed import (
@@ -75,6 +75,7 @@ def impute(
         fit = planner.fit(given) if model is None else model
         s = fit.specification if model is None else _on_new_data(model, given, column_names(data))
         source, notes = own_source(data, s)
+        refuse_censored_times(s)
         rows = _rows_to_fill(fit, s, source, every_column=bool(m))
         if model is not None and (gaps := _blank_regressors(fit, rows)) and m:
             fit = planner.refit_jointly(s)

@@ -23,7 +23,7 @@ from cwmglm_cli.core.data.kinds import DISTRIBUTIONS, column_kind, read_column
 from cwmglm_cli.core.data.sample import Sample
 from cwmglm_cli.core.data.table import Source
 from cwmglm_cli.core.errors import FitError, InputError
-from cwmglm_cli.core.parts.response import checked_family
+from cwmglm_cli.core.parts.response_rules import checked_family
 from cwmglm_cli.core.results import Fit
 from cwmglm_cli.core.specification import Specification
 from cwmglm_cli.stata.options import specify_grid
@@ -41,6 +41,15 @@ _RESPONSE_KINDS = {"count": "xpoisson", "successes": "xbinomial", "levels": "xmu
 def names_variables(options: Mapping[str, Any]) -> bool:
     """Whether the options say what to fill from. If not, every suitable column is used."""
     return any(option in options for option in (*DISTRIBUTIONS, "x"))
+
+
+def refuse_censored_times(specification: Specification) -> None:
+    """A fill would have to be a time and its event together."""
+    if specification.event:
+        raise InputError(
+            f"impute takes no --event. Give {specification.event} and {specification.y} "
+            "distributions, as with --xbinomial and --xnormal, and they inform the other fills."
+        )
 
 
 @dataclass
@@ -64,6 +73,8 @@ class Planner:
         s, ks, vcovs, families = specify_grid(given, names)
         if len(families) > 1:
             raise InputError("--family takes one value here. To compare several, use `select`.")
+        refuse_censored_times(s)
+        ks = tuple(k for k in ks if k >= s.fewest_classes) or ks
         if len(ks) == 1 and "vcov" not in options:
             vcovs = vcovs[:1]
         s = with_typed_terms(s, sources_of(self.data, s)[0])
@@ -171,7 +182,7 @@ class Planner:
             is_text = read_column(source, s.y)[1] is not None
             family = "binomial" if kind == "xbinomial" or s.trials else "gaussian"
             s = replace(s, family="multinomial" if is_text and kind in DISTRIBUTIONS else family)
-        gaps = blank([*(atom.variable for term in s.x for atom in term), s.offset, s.exposure])
+        gaps = blank([*(atom.variable for atom in s.atoms), s.offset, s.exposure])
         if not gaps:
             return s
         self.notes.append(

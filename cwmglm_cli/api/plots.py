@@ -169,7 +169,7 @@ def _other_scene(fit: Fit, data: pd.DataFrame, if_: str | None, in_: str | None)
     s, (model, _) = fit.specification, restore(fit, blanks=True)
     data = with_weight(data, s)
     weight = [name for name in [s.weight] if name and name in column_names(data)]
-    names = [*prediction_inputs(fit), *filter(None, [s.y]), *weight]
+    names = [*prediction_inputs(fit), *filter(None, [s.y, s.event]), *weight]
     needed = [*required_inputs(model), *regression_inputs(model), *weight]
     source, _ = source_of(data, if_, in_)
     rows = encode_new(source, model, names, names if s.missing == "drop" else needed)

@@ -1,6 +1,6 @@
 """Columns and rows from a fitted model."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,7 +17,7 @@ from cwmglm_cli.core.analysis.prediction import (
 )
 from cwmglm_cli.core.analysis.simulation import draw_rows, modelled_variables, unmodelled_inputs
 from cwmglm_cli.core.arrays import Array
-from cwmglm_cli.core.codebook import Variable
+from cwmglm_cli.core.codebook import Variable, number_text
 from cwmglm_cli.core.data.kinds import read_column
 from cwmglm_cli.core.data.new_columns import Column, as_frame, wanted_names
 from cwmglm_cli.core.data.new_rows import encode_new
@@ -32,6 +32,7 @@ from cwmglm_cli.core.results import Fit
 from cwmglm_cli.core.rows import Rows
 from cwmglm_cli.core.specification import DEFAULT_SEED, whole_number
 from cwmglm_cli.stata.rows import with_weight
+from cwmglm_cli.stata.values import number, words
 
 if TYPE_CHECKING:
     from cwmglm_cli.core.dp.posterior import DPResult
@@ -46,6 +47,7 @@ def predict(
     map: str | None = None,
     yhat: str | None = None,
     level: float = 95,
+    times: str | Sequence[float] | None = None,
     missing: str | None = None,
     if_: str | None = None,
     in_: str | None = None,
@@ -59,7 +61,11 @@ def predict(
     has `warnings` about the others); the other columns never do. A row
     with a blank covariate or regressor gets blanks, unless `missing` (by default the model's own)
     is `em`. A model from `dp` gives the columns of `DPResult.predictions`.
+
+    A model with `event` adds `survival`, the probability of no event by the row's own time, and a
+    column such as `survival_5` for each of `times`.
     """
+    ends = _survival_times(model, times)
     if not isinstance(model, Fit):
         from cwmglm_cli.api.dp import predict_dp
 
@@ -68,23 +74,47 @@ def predict(
     names = (
         _names(model, posterior, map, yhat) or _names(model, "posterior", "map", None) | _EVERYTHING
     )
+    if ends or (model.specification.event and "means" in names):
+        names = names | {"survival": "survival"}
     missing = choose("missing", missing or model.specification.missing, ("drop", "em"))
     tail, (fitted, theta) = tail_share(level), restore(model, blanks=True)
     needed = prediction_inputs(model) if missing == "drop" else required_inputs(fitted)
     with execution(jobs):
         source, _ = source_of(data, if_, in_)
-        y = [name for name in [model.specification.y] if name]
-        present = [name for name in y if name in column_names(data)]
+        outcomes = fitted.regression.drawn if fitted.regression else ()
+        present = [name for name in outcomes if name in column_names(data)]
         rows = encode_new(source, fitted, [*prediction_inputs(model), *present], needed, present)
-        rows = rows if present else rows.blanked(y)
+        rows = rows.blanked([name for name in outcomes if name not in present])
         if not len(rows):
             raise InputError("No row has all of the model's covariates; see --missing em.")
-        found = predict_rows(fitted, theta, rows, names, tail)
+        found = predict_rows(fitted, theta, rows, names, tail, ends)
         used = present if {"posterior", "map"} & set(names) else []
         warnings = [w for name in used for w in _impossible_responses(source, rows, name)]
-    frame = as_frame(_columns(fitted, found, names, level), rows.positions, data.index)
+        if used and len(used) < len(outcomes):
+            warnings.append(
+                f"The posteriors do not use {used[0]}: they need {' and '.join(outcomes)}."
+            )
+    columns = list(_columns(fitted, found, names, level))
+    for end, shares in zip((None, *ends), found.get("survival", ()), strict=False):
+        if end is not None:
+            name = f"survival_{number_text(end).replace('.', '_')}"
+            columns.append((name, f"Probability of no event by {number_text(end)}", shares))
+        elif "means" in names and outcomes[0] in present:
+            columns.append(("survival", "Probability of no event by the row's time", shares))
+    frame = as_frame(columns, rows.positions, data.index)
     frame.attrs["warnings"] = warnings
     return frame
+
+
+def _survival_times(model: "Fit | DPFit | DPResult", times: object) -> list[float]:
+    if times is None:
+        return []
+    if not (isinstance(model, Fit) and model.specification.event):
+        raise InputError("--times gives survival probabilities, and needs a model with --event.")
+    ends = list(dict.fromkeys(float(number("times", word)) for word in words(times)))
+    if not (0 < len(ends) <= limits.MAX_SURVIVAL_TIMES and all(0 < end < np.inf for end in ends)):
+        raise InputError(f"--times takes from 1 to {limits.MAX_SURVIVAL_TIMES} numbers above 0.")
+    return ends
 
 
 def _impossible_responses(source: Source, rows: Rows, y: str) -> Iterator[str]:
@@ -205,6 +235,8 @@ _EVERYTHING = {"means": "mean", "yhat": "yhat", "interval": "y", "logdensity": "
 def _names(model: Fit, posterior: str | None, map: str | None, yhat: str | None) -> dict[str, str]:
     if yhat and not model.specification.y:
         raise InputError("--yhat needs a model with a response (--y).")
+    if yhat and model.specification.event and model.specification.pointmass is not None:
+        raise InputError("A cure model has no mean time for --yhat. Use `predict --times`.")
     return wanted_names(posterior, map, yhat)
 
 

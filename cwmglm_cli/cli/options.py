@@ -24,7 +24,7 @@ def _declared(name: str) -> Option:
     """The flag of an option of the model. Those that `select` varies may be repeated."""
     kind, help, topic, value, _, choices, _ = DECLARED[name]
     flags = flag(name) + " --start" * (name == "initialize")
-    if kind in ("variables", "terms") or name in ("k", "family", "vcov"):
+    if kind in ("variables", "terms", "class terms") or name in ("k", "family", "vcov"):
         return Option(flags, value, help, topic, "list", choices)
     return Option(flags, value, help, topic, "number" if kind == "number" else "text", choices)
 

@@ -1,13 +1,16 @@
 """`cwmglm predict`."""
 
 from cwmglm_cli.cli import options as o
-from cwmglm_cli.cli.command import Given, command, pick
+from cwmglm_cli.cli.command import Given, Option, command, pick
 from cwmglm_cli.cli.terminal import progress_bar, warn
 
 _SETTINGS = (
     *(o.IF, o.IN),
     o.MISSING._replace(help="Rows with a blank covariate get blanks, or with em a prediction."),
     o.LEVEL._replace(help="The level of the prediction interval. Default: 95."),
+    Option(
+        "--times", "LIST", "With --event: survival probabilities at these times.", "Display", "list"
+    ),
     *(o.JOBS, *o.NEW_COLUMNS),
 )
 
@@ -36,10 +39,9 @@ def predict(given: Given) -> int:
     outputs = Outputs(given | {"format": given["format"] or "csv"})
     model = load_model(given["model"])
     with progress_bar():
-        names, y = prediction.prediction_inputs(model), model.specification.y
+        names, s = prediction.prediction_inputs(model), model.specification
         source = open_source(given, names or model.specification.variables, model.codebook)
-        if y and spelling_in(source, y):
-            names.append(y)
+        names += [name for name in (s.y, s.event) if name and spelling_in(source, name)]
         if (given["if_"] or "").strip():
             given["if_"] = with_full_names(given["if_"], Columns(source.columns))
             names += variables_in(given["if_"], Columns(source.columns))

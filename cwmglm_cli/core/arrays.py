@@ -141,10 +141,15 @@ def finite_or_zero(values: Array) -> Array:
 
 def ascent_step(information: Array, gradient: Array) -> Array:
     """Newton's step, turned uphill along any direction of the wrong curvature."""
+    return ascent_steps(information, gradient[..., None])[..., 0]
+
+
+def ascent_steps(information: Array, gradients: Array) -> Array:
+    """`ascent_step` for each column of `gradients`."""
     spread = np.sqrt(np.abs(diagonal(information))) + 1e-150
     scaled = finite_or_zero(information / spread[..., None] / spread[..., None, :]).clip(-1e6, 1e6)
     diagonal(scaled)[...] += 1e-14 * scaled.shape[-1]
-    target = (gradient / spread)[..., None]
+    target = gradients / spread[..., None]
     try:
         np.linalg.cholesky(scaled)
         step = np.linalg.solve(scaled, target)
@@ -153,7 +158,7 @@ def ascent_step(information: Array, gradient: Array) -> Array:
         # A nearly flat direction of a non-concave function says little about the distance to go.
         floor = np.where(values[..., :1] < -1e-8, 1e-3, 1e-13)
         step = vectors @ (vectors.mT @ target / np.maximum(np.abs(values), floor)[..., None])
-    result: Array = step[..., 0] / spread
+    result: Array = step / spread[..., None]
     return result
 
 

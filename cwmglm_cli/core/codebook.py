@@ -96,3 +96,13 @@ class Codebook:
     offset_mean: float = 0.0
     na_values: tuple[str, ...] | None = None
     """What meant missing in its file, if that was stated."""
+    inflate: tuple[Regressor, ...] = ()
+    dispersion: tuple[Regressor, ...] = ()
+    """As `inflate`, it is empty where the parameter is a constant."""
+    follow_up: tuple[float, ...] = ()
+    """Evenly spaced quantiles of the censoring time, from which `simulate` draws."""
+
+    @property
+    def columns(self) -> tuple[Regressor, ...]:
+        """Of all the equations."""
+        return self.regressors + self.inflate + self.dispersion + self.concomitants

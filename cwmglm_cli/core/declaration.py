@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import field
 from typing import Any, Literal, NamedTuple
 
-Kind = Literal["variable", "variables", "terms", "amount", "number", "switch", "choice", "text"]
+Kind = Literal[
+    "variable", "variables", "terms", "class terms", "amount", "number", "switch", "choice", "text"
+]
 """An `amount` is a number or a variable."""
 _VALUE_WORDS = {"variable": "VAR", "variables": "VARS", "terms": "TERMS", "amount": "VAR"}
-_VALUE_WORDS |= {"number": "N", "switch": "", "choice": "NAME"}
-_EMPTY = {"variables": (), "terms": (), "switch": False}
+_VALUE_WORDS |= {"number": "N", "switch": "", "choice": "NAME", "class terms": "J:TERMS"}
+_EMPTY = {"variables": (), "terms": (), "class terms": (), "switch": False}
 
 
 class Declaration(NamedTuple):

@@ -29,8 +29,6 @@ def choose(option: str, value: str, choices: Iterable[str]) -> str:
     spellings = {choice.lower(): choice for choice in choices}
     if (found := spellings.get(str(value).strip().lower())) is None:
         advice = did_you_mean(str(value), spellings.values())
-        if option == "family" and str(value).lower().startswith(("logn", "lnorm", "log-n")):
-            advice = " For a lognormal response, fit its logarithm as gaussian, or use gamma."
         raise InputError(
             f"--{option} cannot be '{value}'.{advice} "
             f"The choices are: {', '.join(spellings.values())}."

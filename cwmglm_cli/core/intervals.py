@@ -12,7 +12,7 @@ from cwmglm_cli.core.errors import InputError
 if TYPE_CHECKING:
     from cwmglm_cli.core.results import BootstrapReport, Estimate
 
-_RATIO_BLOCKS = ("glm", "concomitant")
+_RATIO_BLOCKS = ("glm", "inflate", "concomitant")
 
 
 def tail_share(level: float) -> float:

@@ -21,7 +21,6 @@ from cwmglm_cli.core.parts.normal.evaluation import normal_part
 from cwmglm_cli.core.parts.normal.part import Normal
 from cwmglm_cli.core.parts.priors import Priors
 from cwmglm_cli.core.parts.regression import Regression
-from cwmglm_cli.core.parts.response import Response
 from cwmglm_cli.core.rows import Rows
 from cwmglm_cli.core.specification import COVARIANCE_MODELS, Specification
 
@@ -87,6 +86,14 @@ class Model:
     def df(self) -> int:
         """The number of free parameters."""
         return sum(part.free_count(self.k) for part in self.parts)
+
+    @property
+    def named_classes(self) -> int:
+        """How many classes keep their numbers, because they have labels or their own model."""
+        s = self.specification
+        return max(
+            s.numbered_classes, len(self.codebook.variables[s.labels].levels) if s.labels else 0
+        )
 
     @property
     def regression(self) -> Regression | None:
@@ -257,5 +264,4 @@ def _parts(specification: Specification, codebook: Codebook, blanks: bool) -> It
     if variables := kept(specification.xmultinomial):
         yield MultinomialCovariates(variables)
     if specification.y:
-        response = Response(specification, codebook, blanks)
-        yield Regression(response, Design(codebook.regressors, codebook.variables))
+        yield Regression(specification, codebook, blanks)

@@ -46,9 +46,11 @@ class Rows:
         """A new (variables, rows) array of doubles."""
         return np.array([self.columns[name] for name in names], float).reshape(-1, len(self))
 
-    def amounts(self, source: int | str | None) -> Array:
+    def amounts(self, source: float | str | None) -> Array:
         """A variable's values or a constant for each row, as trials are given. None means 1."""
-        return self[source] if isinstance(source, str) else np.full(len(self), float(source or 1))
+        if isinstance(source, str):
+            return self[source]
+        return np.full(len(self), 1.0 if source is None else float(source))
 
     def take(self, index: Array | slice) -> "Rows":
         """Some of the rows."""

@@ -42,6 +42,16 @@ class Atom:
 Term = tuple[Atom, ...]
 """A product of variables: `i.ward#c.age` has two atoms."""
 
+
+def variables_of(term: Term) -> tuple[str, ...]:
+    """What identifies a term in a constraint, however its factors are written."""
+    return tuple(sorted(atom.variable for atom in term))
+
+
+REGRESSOR_OPTIONS = ("x", "inflate", "dispersion", "concomitant")
+RESPONSE_TOPIC = "Equations and responses"
+
+_response = partial(option, topic=RESPONSE_TOPIC)
 _rows = partial(option, topic="Rows", in_likelihood=False)
 _estimation = partial(option, topic="Estimation")
 _inference = partial(option, topic="Inference", in_likelihood=False)
@@ -92,6 +102,39 @@ class Specification:
     )
     labels: str | None = option("variable", "Known classes, blank where unknown.")
     equal_prior: bool = option("switch", "Hold the priors equal.")
+
+    shared: tuple[Term, ...] = _response(
+        "terms", "These regressors have one coefficient for all classes; _cons is the intercept."
+    )
+    omit: tuple[tuple[int, Term], ...] = _response(
+        "class terms", 'Leave regressors out of some classes: "2:age i.ward 3:age".'
+    )
+    equal_dispersion: bool = _response("switch", "One dispersion for all classes.")
+    noconstant: bool = _response("switch", "No intercept.", short="NOCONStant")
+    inflate: tuple[Term, ...] = _response(
+        "terms", "Regressors of the logit of a zero, for zip, zinb and --hurdle.", short="INFlate"
+    )
+    dispersion: tuple[Term, ...] = _response("terms", "Regressors of the log dispersion.")
+    ll: float | str | None = _response(
+        "amount", "Values up to this number or variable are censored: a tobit model.", value="LIMIT"
+    )
+    ul: float | str | None = _response(
+        "amount", "Values from this number or variable up are censored.", value="LIMIT"
+    )
+    truncate: int | None = _response("number", "Only counts above N can be seen.")
+    event: str | None = _response(
+        "variable", "1 where a time ended in the event, 0 where it was censored."
+    )
+    entry: str | None = None
+    """The entry times of data from Stata's `stset`, which are read to check that all are 0."""
+    hurdle: bool = _response(
+        "switch", "Zeros by a logit, and the other values by the family: a two-part model."
+    )
+    pointmass: float | None = _response(
+        "number",
+        "Class 1 always has this value. With --event it never has the event: a cure model.",
+        value="V",
+    )
 
     if_: str | None = _rows("text", "Use the rows where this Stata expression holds.", value="EXPR")
     in_: str | None = _rows("text", "Use this range of rows, such as 1/500.", value="RANGE")
@@ -147,6 +190,7 @@ class Specification:
         self._check_numbers()
         self._check_roles()
         self._check_combinations()
+        self._check_constraints()
 
     @property
     def covariates(self) -> tuple[str, ...]:
@@ -157,6 +201,21 @@ class Specification:
     def modelled(self) -> tuple[str, ...]:
         """The response, if there is one, and the covariates."""
         return (self.y, *self.covariates) if self.y else self.covariates
+
+    @property
+    def free_intercepts(self) -> bool:
+        """Whether each class has its own, so that the regressors can be centred."""
+        return not (self.noconstant or () in (*self.shared, *(term for _, term in self.omit)))
+
+    @property
+    def numbered_classes(self) -> int:
+        """How many of the first classes have a model of their own, and so keep their numbers."""
+        return max([int(self.pointmass is not None), *(number for number, _ in self.omit)])
+
+    @property
+    def fewest_classes(self) -> int:
+        """A point mass needs another class beside it."""
+        return max(self.numbered_classes, 1 + (self.pointmass is not None))
 
     @property
     def weight(self) -> str | None:
@@ -172,12 +231,13 @@ class Specification:
     @property
     def variables(self) -> tuple[str, ...]:
         """Every column that estimation reads, apart from those in the `if` expression."""
-        return tuple(dict.fromkeys([*self.likelihood_variables, *self._named(in_likelihood=False)]))
+        others = filter(None, [*self._named(in_likelihood=False), self.entry])
+        return tuple(dict.fromkeys([*self.likelihood_variables, *others]))
 
     @property
     def atoms(self) -> tuple[Atom, ...]:
         """Of the terms of every equation."""
-        terms = (term for name in options_of("terms") for term in getattr(self, name))
+        terms = (term for name in REGRESSOR_OPTIONS for term in getattr(self, name))
         return tuple(atom for term in terms for atom in term)
 
     def _named(self, in_likelihood: bool) -> Iterator[str]:
@@ -205,9 +265,13 @@ class Specification:
             ("iterateglm", 1, math.inf),
             ("seed", 0, math.inf),
             ("rival", 0, math.inf),
+            ("truncate", 0, limits.MAX_TRUNCATION),
         ):
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, whole_number(name, value, least, most))
+        for name in ("ll", "ul", "pointmass"):
+            if isinstance(value := getattr(self, name), float) and not math.isfinite(value):
+                raise InputError(f"--{name} must be a finite number, not {value}.")
         if not 0 < self.convcrit < math.inf:
             raise InputError(f"--convcrit must be a positive number, not {self.convcrit}.")
         for what, count, limit in (
@@ -234,6 +298,11 @@ class Specification:
         for name in options_of("terms"):
             if any(atom.variable == self.y for term in getattr(self, name) for atom in term):
                 raise InputError(f"{self.y} is the response, so it cannot be in --{name}.")
+        for name in ("ll", "ul", "event"):
+            if isinstance(own := getattr(self, name), str) and own in roles:
+                raise InputError(f"{own} is in {roles[own]}, so it cannot be in --{name}.")
+        if self.event in (atom.variable for atom in self.atoms):
+            raise InputError(f"{self.event} is part of the outcome, so it cannot be a regressor.")
         for name in (atom.variable for term in self.concomitant for atom in term):
             if name in roles:
                 raise InputError(
@@ -242,13 +311,14 @@ class Specification:
                 )
 
     def _check_combinations(self) -> None:
-        for name in ("x", "link", "offset", "exposure", "trials"):
-            if self.y is None and getattr(self, name):
-                raise InputError(f"--{name} needs a response: give one with --y.")
-        if self.y is None and self.family != "gaussian":
-            raise InputError("--family needs a response: give one with --y.")
-        for first, second in (("fweight", "pweight"), ("concomitant", "equal_prior")):
-            if getattr(self, first) and getattr(self, second):
+        for name in RESPONSE_OPTIONS if self.y is None else ():
+            if self._has(name):
+                raise InputError(f"--{name.replace('_', '-')} needs a response: give one with --y.")
+        for first, second in (
+            *(("fweight", "pweight"), ("concomitant", "equal_prior"), ("hurdle", "truncate")),
+            *(("hurdle", "ll"), ("hurdle", "event"), ("event", "ll"), ("event", "ul")),
+        ):
+            if self._has(first) and self._has(second):
                 raise InputError(f"--{first} and --{second.replace('_', '-')} exclude each other.")
         if (self.initialize == "custom") != bool(self.initial):
             raise InputError("--initialize custom and --initial VARS go together.")
@@ -261,10 +331,34 @@ class Specification:
                 f"--vce {self.vce} is not valid with --pweight: use robust or cluster."
             )
 
+    def _has(self, name: str) -> bool:
+        return bool(getattr(self, name) != getattr(Specification, name))
+
+    def _check_constraints(self) -> None:
+        terms = {*map(variables_of, self.x), *[()] * (not self.noconstant)}
+        if self.noconstant and not terms:
+            raise InputError("--noconstant needs a regressor in --x.")
+        for name, given in (("shared", self.shared), ("omit", [term for _, term in self.omit])):
+            for term in (term for term in map(variables_of, given) if term not in terms):
+                raise InputError(
+                    f"--{name} names {'#'.join(term) or '_cons'}, which is not a term of the "
+                    f"regression.{' Add it to --x.' * bool(term)}"
+                )
+        if self.pointmass is not None and any(number == 1 for number, _ in self.omit):
+            raise InputError("Class 1 is the point mass, and has no terms to --omit.")
+        point, floor = self.pointmass, self.truncate
+        if point is not None and floor is not None and point <= floor:
+            raise InputError(f"--truncate {floor} hides the --pointmass at {point:g}.")
+
 
 DECLARED: dict[str, Declaration] = {
     one.name: one.metadata["declaration"] for one in fields(Specification) if one.metadata
 }
+RESPONSE_OPTIONS = (
+    *("x", "family", "link", "offset", "exposure", "trials"),
+    *(name for name, declaration in DECLARED.items() if declaration.topic == RESPONSE_TOPIC),
+)
+"""Those that mean nothing without `y`."""
 
 
 @cache

@@ -82,6 +82,7 @@ def _model(s: Specification) -> Iterator[tuple[str, str]]:
         extras = [(name, getattr(s, name)) for name in ("trials", "offset", "exposure")]
         named = [f"{name} {value}" for name, value in extras if value]
         yield "Family", ", ".join((s.family, f"{link_of(s)} link", *named))
+        yield from ((name, text) for name, text in _equations(s).items() if text)
     trials = dict(zip(s.xbinomial, s.xbinomial_trials, strict=False))
     binomial = [
         name if trials.get(name, 1) == 1 else f"{name}:{trials[name]}" for name in s.xbinomial
@@ -102,6 +103,22 @@ def _model(s: Specification) -> Iterator[tuple[str, str]]:
         ),
     }
     yield from ((name, text) for name, text in facts.items() if text)
+
+
+def _equations(s: Specification) -> dict[str, str]:
+    """What the options of constraints and responses add to the formula."""
+    ends = (("at or below", s.ll), ("at or above", s.ul))
+    censored = [f"{words} {limit}" for words, limit in ends if limit is not None]
+    point = "never has the event" if s.event else f"always has {s.y} = {s.pointmass}"
+    return {
+        "Intercept": "none" * s.noconstant,
+        "Shared": ", ".join([*map(term_text, s.shared), *["the dispersion"] * s.equal_dispersion]),
+        "Left out": ", ".join(f"{term_text(term)} in class {j}" for j, term in s.omit),
+        "Censored": f"where {s.event} is 0" if s.event else " and ".join(censored),
+        "Truncated": f"only counts above {s.truncate} are seen" * (s.truncate is not None),
+        "Hurdle": "zeros by a logit, the other values by the family" * s.hurdle,
+        "Point mass": f"class 1 {point}" * (s.pointmass is not None),
+    }
 
 
 def _search(fit: Fit) -> str:

@@ -44,6 +44,7 @@ def _tables(fit: Fit, view: View) -> Iterator[Table]:
         yield parameters.marginals()
     if not view.noregtable:
         yield parameters.coefficients()
+        yield from parameters.other_equations()
         yield parameters.concomitants()
         yield parameters.equality_tests()
     if fit.truth:

@@ -1,9 +1,11 @@
 """A fit's parameters as tables: class under class, or classes side by side."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from cwmglm_cli.core.parts.family import load_family
 from cwmglm_cli.core.results import Estimate, Fit
 from cwmglm_cli.output.fit_header import link_of
 from cwmglm_cli.output.tables import Row, Table, count, figure, fixed, p_value, statistic
@@ -17,9 +19,11 @@ _MARGINAL_BLOCKS = {
     "multinomial": "Multinomial probabilities",
 }
 _RATIOS = {
-    **{(family, "log"): "Rate ratio" for family in ("poisson", "nbinomial", "zip", "zinb")},
+    **{(family, "log"): "Rate ratio" for family in ("poisson", "nbinomial", "nb1", "zip", "zinb")},
     **{(family, "log"): "Mean ratio" for family in ("gaussian", "gamma", "igaussian", "t")},
-    ("binomial", "logit"): "Odds ratio",
+    **{(family, "logit"): "Odds ratio" for family in ("binomial", "beta", "ordinal")},
+    ("lognormal", "log"): "Median ratio",
+    ("weibull", "log"): "Time ratio",
     ("binomial", "log"): "Risk ratio",
     ("multinomial", "logit"): "Rel. risk ratio",
 }
@@ -41,6 +45,10 @@ class _Entry(NamedTuple):
                 return ""
             return statistic(value) if column == "z" else p_value(value)
         return figure(value, error)
+
+
+def _is_scale_slope(entry: _Entry) -> bool:
+    return entry.parameter.block == "dispersion" and entry.parameter.range == "real"
 
 
 def class_names(fit: Fit) -> list[str]:
@@ -86,8 +94,23 @@ class ParameterTables:
         if s.y and s.family == "multinomial":
             base = self.fit.codebook.variables[s.y].levels[0]
             title += f", against {base.label or base.name}"
+        if s.y and s.family == "ordinal":
+            levels = self.fit.codebook.variables[s.y].levels
+            title += f", in the order {' < '.join(one.label or one.name for one in levels)}"
+        title += {"lognormal": ": mean of its log", "weibull": ": log time (AFT)"}.get(s.family, "")
         ratio = _RATIOS.get((s.family, link_of(s)), "exp(b)")
-        return self._regression(title, self._of("glm", "dispersion"), ratio)
+        entries = [e for e in self._of("glm", "cut", "dispersion") if not _is_scale_slope(e)]
+        return self._regression(title, entries, ratio)
+
+    def other_equations(self) -> Iterator[Table]:
+        """Those of the dispersion and of the zeros, where they have regressors."""
+        s = self.fit.specification
+        if s.dispersion:
+            title = f"Log of the dispersion ({load_family(s.family).extras[0].name})"
+            yield self._regression(title, list(filter(_is_scale_slope, self._entries)), "Coef.")
+        if s.inflate:
+            title = f"Logit of {'a' if s.hurdle else 'an extra'} zero"
+            yield self._regression(title, self._of("inflate"), "Odds ratio")
 
     def concomitants(self) -> Table:
         """The multinomial logit of the priors."""
@@ -129,7 +152,7 @@ class ParameterTables:
     def _regression(self, title: str, entries: Sequence[_Entry], ratio: str) -> Table:
         if not self.view.side_by_side:
             return self._stacked(title, entries, ratio if self.view.eform else "Coef.")
-        title += f": {ratio.lower()}" if self.view.eform else ""
+        title += f": {ratio.lower()}" if self.view.eform and ratio != "Coef." else ""
         return self._side_by_side(title, entries, intervals=True)
 
     def _stacked(self, title: str, entries: Sequence[_Entry], estimate: str) -> Table:
@@ -150,28 +173,38 @@ class ParameterTables:
         return ": ".join(filter(None, (name, _MARGINAL_BLOCKS.get(entry.parameter.block))))
 
     def _side_by_side(self, title: str, entries: Sequence[_Entry], intervals: bool) -> Table:
-        blocks: dict[str, dict[tuple[str, int], list[_Entry]]] = {}
-        # A position, because two levels of different variables can spell the same term.
-        for _, members in groupby(entries, lambda e: (e.parameter.block, e.parameter.class_)):
-            for position, entry in enumerate(members):
-                terms = blocks.setdefault(entry.parameter.block, {})
-                terms.setdefault((self._name(entry.parameter), position), []).append(entry)
+        blocks: dict[str, dict[tuple[str, int], dict[int, _Entry]]] = {}
+        # A count, because two levels of different variables can spell the same term.
+        repeats: Counter[tuple[str, int, str]] = Counter()
+        for entry in entries:
+            block, j, name = (
+                entry.parameter.block,
+                entry.parameter.class_,
+                self._name(entry.parameter),
+            )
+            repeats[block, j, name] += 1
+            blocks.setdefault(block, {}).setdefault((name, repeats[block, j, name]), {})[j] = entry
         rows: list[Row] = []
+        classes = sorted({entry.parameter.class_ for entry in entries})
         for block, terms in blocks.items():
             rows += [_MARGINAL_BLOCKS[block]] if block in _MARGINAL_BLOCKS else []
             for (name, _), across in terms.items():
-                rows += self._term_rows(name, across, intervals)
-        classes = sorted({entry.parameter.class_ for entry in entries})
+                rows += self._term_rows(name, [across.get(j) for j in classes], intervals)
         header = ("Term", *(f"Class {j}" for j in classes))
         return Table(title, header, rows, [*self._legend(intervals), *self._notes(entries)])
 
-    def _term_rows(self, name: str, across: Sequence[_Entry], intervals: bool) -> Iterator[Row]:
-        yield name, *(entry.cell("estimate") for entry in across)
-        if self._has_errors or any(entry.parameter.flagged for entry in across):
-            yield "", *(f"({entry.cell('se')})" for entry in across)
+    def _term_rows(
+        self, name: str, across: Sequence[_Entry | None], intervals: bool
+    ) -> Iterator[Row]:
+        def cells(pattern: str, *columns: str) -> Iterator[str]:
+            return (pattern.format(*map(one.cell, columns)) if one else "" for one in across)
+
+        yield name, *cells("{}", "estimate")
+        if self._has_errors or any(entry and entry.parameter.flagged for entry in across):
+            yield "", *cells("({})", "se")
         if self._has_errors and intervals:
             for kind in ("ci", "pct") if self.fit.bootstrap else ("ci",):
-                yield "", *(f"[{e.cell(f'{kind}_low')}, {e.cell(f'{kind}_high')}]" for e in across)
+                yield "", *cells("[{}, {}]", f"{kind}_low", f"{kind}_high")
 
     def _legend(self, intervals: bool) -> list[str]:
         kinds = "normal, then percentile," if self.fit.bootstrap else "confidence"
@@ -181,7 +214,10 @@ class ParameterTables:
     def _notes(self, entries: Iterable[_Entry]) -> list[str]:
         parameters = [entry.parameter for entry in entries]
         notes = [_FLAG_NOTE] if any(parameter.flagged for parameter in parameters) else []
-        if extras := dict.fromkeys(p.term for p in parameters if p.block == "dispersion"):
+        constants = (p for p in parameters if p.block == "dispersion" and p.range != "real")
+        if extras := dict.fromkeys(
+            [*(p.term for p in constants), *(p.term for p in parameters if p.block == "cut")]
+        ):
             kept = ", not exponentiated" if self.view.eform else ""
             family = self.fit.specification.family
             notes.append(f"Parameters of the {family} family{kept}: {', '.join(extras)}.")

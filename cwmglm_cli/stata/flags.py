@@ -5,7 +5,7 @@ from dataclasses import fields
 from itertools import zip_longest
 from typing import Any
 
-from cwmglm_cli.core.specification import Atom, Specification, Term, options_of
+from cwmglm_cli.core.specification import DECLARED, Atom, Specification, Term, options_of
 from cwmglm_cli.stata.terms import term_text
 from cwmglm_cli.stata.varlist import quote
 from cwmglm_cli.stata.vocabulary import flag
@@ -17,7 +17,7 @@ def command_line(specification: Specification) -> list[str]:
     defaults = {field.name: field.default for field in fields(specification)} | implied(given)
     arguments = []
     for option, value in given.items():
-        if option != "xbinomial_trials" and value != defaults[option]:
+        if option in DECLARED and value != defaults[option]:
             arguments.append(flag(option))
             if value is not True:
                 arguments.append(_text(option, value, specification))
@@ -43,6 +43,8 @@ def implied(settings: dict[str, Any]) -> dict[str, Any]:
 def _text(option: str, value: Any, specification: Specification) -> str:
     if option in options_of("terms"):
         return _terms_text(value)
+    if option in options_of("class terms"):
+        return " ".join(f"{number}:{term_text(term)}" for number, term in value)
     if option == "xbinomial":
         pairs = zip_longest(value, specification.xbinomial_trials, fillvalue=1)
         return " ".join(

@@ -1,12 +1,23 @@
 """A Stata command line, as pasted from a do-file, to options named as the flags are."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 from cwmglm_cli.core.errors import InputError, did_you_mean
 from cwmglm_cli.core.specification import COVARIANCE_MODELS, DECLARED, FAMILIES
-from cwmglm_cli.stata.parsing import Node, branches, check_length, excerpt, leaves, parse, source
+from cwmglm_cli.stata.fmm import OwnOption, parse_fmm
+from cwmglm_cli.stata.parsing import (
+    Node,
+    abbreviates,
+    branches,
+    check_length,
+    excerpt,
+    leaves,
+    parse,
+    source,
+    spell,
+)
 from cwmglm_cli.stata.values import number, put, words
 from cwmglm_cli.stata.vocabulary import (
     MODEL_OPTIONS,
@@ -60,11 +71,15 @@ _HARMLESS_PREFIXES = ("QUIetly", "Noisily", "CAPture", "XI")
 def parse_line(line: str) -> dict[str, Any]:
     """The model and output options that a line gives."""
     check_length(line, "the Stata line")
-    text = _without_command(_without_comments(line))
+    command, text = _without_command(_without_comments(line))
     refuse_macros(text)
+    return parse_fmm(text, _clauses) if command == "fmm" else _clauses(text, lambda *_: None)
+
+
+def _clauses(text: str, own_option: OwnOption) -> dict[str, Any]:
     options: dict[str, Any] = {}
     for node in branches(parse(_GRAMMAR, text, "the Stata line", _ADVICE)):
-        for option, value in _clause(node, text):
+        for option, value in _clause(node, text, own_option):
             if option == "vcov" and option in options:
                 options[option] += f" {value}"  # several models are a list, for `select`
             else:
@@ -87,21 +102,22 @@ def _without_comments(line: str) -> str:
     return line.strip().removeprefix(". ").removesuffix(";")
 
 
-def _without_command(text: str) -> str:
-    command = re.match(r'([^"]*?)(?<![^\s:])cwmglm(?![^\s,])', text)
+def _without_command(text: str) -> tuple[str, str]:
+    """The command's name, and what follows it. A variable named fmm has no colon after it."""
+    command = re.match(r'([^"]*?)(?<![^\s:])(cwmglm(?![^\s,])|fmm(?![^\s,:\[])(?=[^:]*:))', text)
     if not command:
-        return re.sub(r"\A(?:quietly|noisily)\b\s*:?", "", text)
+        return "cwmglm", re.sub(r"\A(?:quietly|noisily)\b\s*:?", "", text)
     prefixes = re.sub(r"\beststo\b[^:]{0,80}:", "", command[1])
     for prefix in prefixes.replace(":", " ").split():
-        if not any(_abbreviates(prefix, harmless) for harmless in _HARMLESS_PREFIXES):
+        if not any(abbreviates(prefix, harmless) for harmless in _HARMLESS_PREFIXES):
             raise InputError(
                 f"The prefix '{excerpt(command[1])}' is not supported. For groups use if; for "
                 "survey weights, [pw=w] and vce(cluster v); to resample, `cwmglm bootstrap`."
             )
-    return text[command.end() :]
+    return command[2], text[command.end() :]
 
 
-def _clause(node: Node, text: str) -> Iterator[tuple[str, Any]]:
+def _clause(node: Node, text: str, own_option: OwnOption) -> Iterator[tuple[str, Any]]:
     inner = [source(branch, text) for branch in branches(node)]
     if node.data == "variables":
         [(response, regressors)] = re.findall(r'(?s)((?:"[^"]*"|\S)+)\s*(.*)', source(node, text))
@@ -118,14 +134,15 @@ def _clause(node: Node, text: str) -> Iterator[tuple[str, Any]]:
     elif node.data == "weight":
         yield _weight(leaves(node)[0])
     elif node.data == "option":
-        yield from _option(str(leaves(node)[0]), inner[0] if inner else None)
+        given = str(leaves(node)[0]), inner[0] if inner else None
+        yield from _option(*given) if (own := own_option(*given)) is None else own.items()
     else:
         yield "if_" if node.data == "condition" else "in_", inner[0]
 
 
 def _weight(clause: str) -> tuple[str, str]:
     kind, variable = (part.strip() for part in clause[1:-1].split("=", 1))
-    if (option := _spell(kind, _WEIGHTS)) not in _WEIGHTS.values():
+    if (option := spell(kind, _WEIGHTS)) not in _WEIGHTS.values():
         raise InputError(
             f"{excerpt(clause)} is not supported: use [fw=n] for frequencies or [pw=w] for "
             "sampling weights."
@@ -148,10 +165,10 @@ def _option(word: str, argument: str | None) -> Iterator[tuple[str, Any]]:
         yield from _family(argument)
     elif name == "link":
         power = re.fullmatch(r"pow(?:er?)?\s+(-1|0|1)", argument)
-        yield name, _POWER_LINKS[power[1]] if power else _spell(argument, _LINKS)
+        yield name, _POWER_LINKS[power[1]] if power else spell(argument, _LINKS)
     elif name == "vce" and argument:
         kind, *variable = argument.split(maxsplit=1)
-        yield name, _spell(kind, _VCES)
+        yield name, spell(kind, _VCES)
         yield from (("cluster", cluster) for cluster in variable)
     elif argument:  # as in Stata, empty brackets leave the option out
         yield name, number(name, argument) if name in NUMBERS else argument
@@ -164,7 +181,7 @@ def _option_name(word: str) -> str:
         if not name.endswith("_")
     ]
     names += ["nolog", "robust", *map(str.lower, COVARIANCE_MODELS)]
-    name = _spell(word.replace("-", "_"), {short: short.lower() for short in _ABBREVIATIONS})
+    name = spell(word.replace("-", "_"), {short: short.lower() for short in _ABBREVIATIONS})
     name = (_ALIASES | {own.replace("_", ""): own for own in names}).get(name.lower(), name.lower())
     if name in ("if", "in"):
         raise InputError(f"In a Stata line, '{name}' goes before the comma.")
@@ -175,21 +192,13 @@ def _option_name(word: str) -> str:
 
 def _family(argument: str) -> Iterator[tuple[str, str]]:
     given = words(argument)
-    families = [_spell(word, _FAMILIES) for word in given]
+    families = [spell(word, _FAMILIES) for word in given]
     if len(given) == 2 and families[0] == "binomial" and given[1].lower() not in FAMILIES:
         yield "trials", given[1]
         families.pop()
-    elif families == ["nbinomial", "ml"]:
+    elif families in (["nbinomial", "ml"], ["nbinomial", "mean"]):
         families.pop()
+    elif families == ["nbinomial", "constant"]:
+        families = ["nb1"]
     if families:
         yield "family", " ".join(families)
-
-
-def _spell(word: str, meanings: Mapping[str, str]) -> str:
-    """What `word` abbreviates; itself if nothing, for a later check to refuse."""
-    return next((full for short, full in meanings.items() if _abbreviates(word, short)), word)
-
-
-def _abbreviates(word: str, spelling: str) -> bool:
-    shortest = sum(letter.isupper() for letter in spelling)
-    return len(word) >= shortest and spelling.lower().startswith(word.lower())

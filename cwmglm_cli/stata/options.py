@@ -10,13 +10,21 @@ from cwmglm_cli.core.specification import (
     FAMILIES,
     Specification,
     options_of,
+    variables_of,
     whole_number,
 )
 from cwmglm_cli.stata import vocabulary
 from cwmglm_cli.stata.expression import is_expression, variables_in, with_full_names
 from cwmglm_cli.stata.flags import command_line, implied
+from cwmglm_cli.stata.fmm import TermsByClass
 from cwmglm_cli.stata.line import parse_line
-from cwmglm_cli.stata.terms import OPERATOR, expand_terms, term_text
+from cwmglm_cli.stata.terms import (
+    OPERATOR,
+    class_terms,
+    expand_terms,
+    term_text,
+    terms_with_intercept,
+)
 from cwmglm_cli.stata.values import choices, class_counts, number, put, words
 from cwmglm_cli.stata.varlist import (
     NAME,
@@ -164,11 +172,30 @@ def _specification(given: Mapping[str, Any], names: Sequence[str]) -> Specificat
         if option == "xbinomial":
             trials = _binomial_covariates(value, columns)
             resolved |= {option: tuple(trials), "xbinomial_trials": tuple(trials.values())}
+        elif option == "x" and isinstance(value, TermsByClass):
+            resolved |= _terms_by_class(value, columns)
         elif option not in settings:
             resolved[option] = _resolve(option, value, columns)
+    if (resolved.get("y"), resolved.get("event")) == ("_t", "_d") and "_t0" in names:
+        resolved["entry"] = "_t0"
     if "cluster" in resolved and str(resolved.get("vce")).lower() == "robust":
         del resolved["vce"]
     return Specification(**implied(resolved) | resolved)
+
+
+def _terms_by_class(given: TermsByClass, columns: Columns) -> dict[str, Any]:
+    """All the classes' terms, and those that each lacks."""
+    every = terms_with_intercept([own for own in given if own is not None], columns)
+    lacking = []
+    for j, own in ((j, own) for j, own in enumerate(given, 1) if own is not None):
+        held = set(map(variables_of, terms_with_intercept(own, columns)))
+        lacking += [(j, term) for term in every if variables_of(term) not in held]
+    options: dict[str, Any] = {"x": tuple(filter(None, every))}
+    return (
+        options
+        | ({"omit": tuple(lacking)} if lacking else {})
+        | ({} if () in every else {"noconstant": True})
+    )
 
 
 def _one_variable(option: str, value: Any, columns: Columns) -> str:
@@ -182,6 +209,10 @@ def _one_variable(option: str, value: Any, columns: Columns) -> str:
 
 
 def _resolve(option: str, value: Any, columns: Columns) -> object:
+    if option == "shared":
+        return terms_with_intercept(value, columns)
+    if option in options_of("class terms"):
+        return class_terms(value, columns)
     if option in options_of("terms"):
         return expand_terms(value, columns)
     if option == "xmultinomial":
@@ -192,6 +223,8 @@ def _resolve(option: str, value: Any, columns: Columns) -> object:
         return number(option, value)
     if option == "trials":
         return _trials(option, value, columns)
+    if option in options_of("amount"):
+        return columns.single(option, value) if _is_name(value, columns) else number(option, value)
     if option == "if_":
         return with_full_names(str(value), columns) if str(value).strip() else None
     if option == "in_":
@@ -221,7 +254,12 @@ def _binomial_covariates(value: Varlist, columns: Columns) -> dict[str, int | st
     return covariates
 
 
+def _is_name(value: Any, columns: Columns) -> bool:
+    numeral = r"[\s\d.+-]+|\s*[+-]?[\d.]+[eE][+-]?\d+\s*"
+    return isinstance(value, str) and (value in columns or not re.fullmatch(numeral, value))
+
+
 def _trials(option: str, value: Any, columns: Columns) -> int | str:
-    if isinstance(value, str) and (value in columns or not re.fullmatch(r"[\s\d.+-]+", value)):
+    if _is_name(value, columns):
         return columns.single(option, value)
     return whole_number(option, number(option, value), 1, 2**53)

@@ -1,5 +1,6 @@
 """What the three grammars share: the parser, its limits and its messages."""
 
+from collections.abc import Mapping
 from functools import cache
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -72,3 +73,14 @@ def _check_depth(tree: Node, what: str) -> None:
     raise InputError(
         f"The nesting in {what} is too deep; the limit is {limits.MAX_EXPRESSION_DEPTH} levels."
     )
+
+
+def spell(word: str, meanings: Mapping[str, str]) -> str:
+    """What `word` abbreviates; itself if nothing, for a later check to refuse."""
+    return next((full for short, full in meanings.items() if abbreviates(word, short)), word)
+
+
+def abbreviates(word: str, spelling: str) -> bool:
+    """As in Stata's help, the capitals of `spelling` are its shortest form."""
+    shortest = sum(letter.isupper() for letter in spelling)
+    return len(word) >= shortest and spelling.lower().startswith(word.lower())

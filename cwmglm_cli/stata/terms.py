@@ -45,9 +45,39 @@ def expand_terms(value: Varlist, columns: Columns) -> tuple[Term, ...]:
 def term_text(term: Term) -> str:
     """A term in Stata's notation, as `expand_terms` reads it."""
     continuous = "c." if len(term) > 1 else ""
-    return "#".join(
-        (_factor_operator(atom.base) if atom.factor else continuous) + quote(atom.variable)
-        for atom in term
+    return (
+        "#".join(
+            (_factor_operator(atom.base) if atom.factor else continuous) + quote(atom.variable)
+            for atom in term
+        )
+        or "_cons"
+    )
+
+
+def terms_with_intercept(value: Varlist, columns: Columns) -> tuple[Term, ...]:
+    """As `expand_terms`, where `_cons` names the intercept: a term with no variable."""
+    pieces = [
+        re.sub(rf"({QUOTED})|(?<![^\s,])_cons(?![^\s,])", r"\1", text) for text in texts(value)
+    ]
+    terms = expand_terms([piece for piece in pieces if piece.strip()], columns)
+    return (*terms, ()) if pieces != list(texts(value)) else terms
+
+
+def class_terms(value: Varlist, columns: Columns) -> tuple[tuple[int, Term], ...]:
+    """Each class and term of a list such as `2:age i.ward 3:age`."""
+    before, *pieces = re.split(r"(?<![^\s,])(\d{1,3})\s*:", " ".join(texts(value)))
+    if (
+        before.strip()
+        or not pieces
+        or not all(map(str.strip, pieces))
+        or 0 in map(int, pieces[::2])
+    ):
+        raise InputError('--omit takes a class, a colon and terms, as in "2:age i.ward".')
+    pairs = zip(pieces[::2], pieces[1::2], strict=True)
+    return tuple(
+        dict.fromkeys(
+            (int(j), term) for j, own in pairs for term in terms_with_intercept(own, columns)
+        )
     )
 
 

@@ -32,6 +32,18 @@ class ModelOptions(TypedDict, total=False):
     pweight: str | None
     concomitant: Varlist | None
     labels: str | None
+    shared: Varlist | None
+    omit: Varlist | None
+    equal_dispersion: bool | None
+    noconstant: bool | None
+    inflate: Varlist | None
+    dispersion: Varlist | None
+    ll: float | str | None
+    ul: float | str | None
+    truncate: int | None
+    event: str | None
+    hurdle: bool | None
+    pointmass: float | None
     missing: str | None
     initialize: str | None
     start: str | None

@@ -1,4 +1,4 @@
-"""The answers of mclust, flexCWM, R and Mplus on real data, through the command line."""
+"""The answers of mclust, flexCWM, R, Mplus and statsmodels on real data, by the command line."""
 
 import json
 
@@ -6,8 +6,9 @@ import pytest
 
 from tests.support import ROOT
 
-_FILE = ROOT.parent / "shared/reference/answers.json"
-CASES = json.loads(_FILE.read_text()) if _FILE.exists() else [{"name": "absent"}]
+_FILES = [ROOT.parent / "shared/reference" / name for name in ("answers.json", "responses.json")]
+CASES = [case for file in _FILES if file.exists() for case in json.loads(file.read_text())]
+CASES = CASES or [{"name": "absent"}]
 _ABSOLUTE = ("loglik", "loglik_complete", "entropy")
 
 

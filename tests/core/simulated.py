@@ -43,6 +43,10 @@ SCIPY = {
     "igaussian": lambda mean, phi: stats.invgauss(mean * phi, scale=1 / phi),
     "t": lambda mean, scale2, df: stats.t(df, mean, np.sqrt(scale2)),
     "nbinomial": _negative_binomial,
+    "nb1": lambda mean, delta: stats.nbinom(mean / delta, 1 / (1 + delta)),
+    "lognormal": lambda median, variance: stats.lognorm(np.sqrt(variance), scale=median),
+    "weibull": lambda scale, sigma: stats.weibull_min(1 / sigma, scale=scale),
+    "beta": lambda mean, phi: stats.beta(mean / phi, (1 - mean) / phi),
     "zip": lambda mean, share: Inflated(stats.poisson(mean), share),
     "zinb": lambda mean, alpha, share: Inflated(_negative_binomial(mean, alpha), share),
 }
@@ -65,6 +69,7 @@ def study(support, n=400, seed=0, gap=3.0):
         "count": rng.poisson(noisy) * (rng.random(n) > 0.2),
         "successes": (rng.random(n) < mean / 12).astype(int),
         "levels": rng.binomial(2, mean / 12),
+        "unit": noisy / (6 + noisy),
     }
     return pd.DataFrame(
         {

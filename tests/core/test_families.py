@@ -63,7 +63,7 @@ def test_density_and_interval_match_scipy(family, link):
     assert predicted["logdensity"].to_numpy() == pytest.approx(log_density(distribution, data["y"]))
     for end, share in (("y_low", 0.1), ("y_high", 0.9)):
         reached = distribution.cdf(predicted[end].to_numpy())
-        if load_family(family).support in ("real", "positive"):
+        if load_family(family).support in ("real", "positive", "unit"):
             assert reached == pytest.approx(share)
         else:
             short = np.where(predicted[end] > 0, distribution.cdf(predicted[end] - 1), 0)

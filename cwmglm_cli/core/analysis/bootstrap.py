@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cwmglm_cli.core.analysis.estimates import reported_values, wald_tests
+from cwmglm_cli.core.analysis.estimates import reported_values, wald_test
 from cwmglm_cli.core.analysis.fitted import Fitted
 from cwmglm_cli.core.analysis.fitting import HARD_ERRORS
 from cwmglm_cli.core.analysis.information import covariance
@@ -69,12 +69,7 @@ class Resampler:
 
     @cached_property
     def _level_numbers(self) -> list[Array]:
-        codebook = self.model.codebook
-        atoms = {
-            (n, i is not None)
-            for r in codebook.regressors + codebook.concomitants
-            for n, i in r.atoms
-        }
+        atoms = {(n, i is not None) for r in self.model.codebook.columns for n, i in r.atoms}
         coded = ((np.unique(self.rows[n], return_inverse=True), factor) for n, factor in atoms)
         return [numbers for (values, numbers), factor in coded if factor or len(values) == 2]
 
@@ -102,8 +97,9 @@ class Resampler:
         reference = model.posteriors(self.theta, rows)[0] * roots
         shares = model.posteriors(replicates, rows)[0] * roots
         distances = np.vecdot(shares, shares)[:, None] - 2 * reference @ shares.mT
-        for theta, own in zip(replicates, distances, strict=True):
-            theta[:] = theta[best_assignment(own)]
+        first = model.specification.numbered_classes
+        for theta, own in zip(replicates, distances, strict=True) if first < model.k else ():
+            theta[first:] = theta[first:][best_assignment(own[first:, first:])]
         return model.arrange(replicates)
 
 
@@ -146,7 +142,7 @@ def bootstrap_fit(
         fit,
         parameters=parameters,
         identified=identified,
-        wald=_equality_tests(fit, values + 0 * errors),
+        wald=_equality_tests(fit, model, values + 0 * errors),
         clusters=None if clusters is None else int(clusters.max()) + 1,
         bootstrap=BootstrapReport(
             kind, reps, failed, seed, cluster, tuple(map(tuple, values.tolist()))
@@ -176,13 +172,12 @@ def _heavy_tail_warnings(parameters: Sequence[Estimate], values: Array) -> list[
     return [warning] if wild else []
 
 
-def _equality_tests(fit: Fit, values: Array) -> tuple[WaldTest, ...]:
-    places = [index for index, parameter in enumerate(fit.parameters) if parameter.block == "glm"]
-    if fit.k == 1 or not places:
+def _equality_tests(fit: Fit, model: Model, values: Array) -> tuple[WaldTest, ...]:
+    if not (glm := model.regression):
         return ()
-    by_term = np.reshape(places, (fit.k, -1)).T
-    estimates = np.array([parameter.estimate for parameter in fit.parameters])[by_term]
-    covariances = np.array([np.cov(values[:, own].T) for own in by_term])
-    return tuple(
-        wald_tests([fit.parameters[own[0]].term for own in by_term], estimates, covariances)
-    )
+    # The regression's estimates come last.
+    reported = glm.reported(fit.k)
+    places = reported.cumsum().reshape(reported.shape) - 1 - reported.sum()
+    estimates = np.array([parameter.estimate for parameter in fit.parameters])
+    by_term = ((term, places[classes, place]) for place, term, classes in glm.contrasts())
+    return tuple(wald_test(term, estimates[own], np.cov(values[:, own].T)) for term, own in by_term)

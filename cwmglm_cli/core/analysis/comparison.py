@@ -75,12 +75,12 @@ def _check_alike(fits: Mapping[str, Fit], samples: Mapping[str, Fitted]) -> None
 
     (first, reference), *others = fits.items()
     for name, fit in others:
-        for option in ("y", "trials", "fweight", "pweight", "labels"):
+        for option in ("y", "trials", "fweight", "pweight", "labels", "event", "ul"):
             left, right = (getattr(one.specification, option) for one in (reference, fit))
             if left != right:
                 raise InputError(
-                    f"{first} and {name} do not compare: --{option} is {left or 'not given'} in "
-                    f"one and {right or 'not given'} in the other."
+                    f"{first} and {name} do not compare: --{option} is {_given(left)} in one and "
+                    f"{_given(right)} in the other."
                 )
         if not np.array_equal(positions(first), positions(name)):
             raise InputError(
@@ -89,6 +89,24 @@ def _check_alike(fits: Mapping[str, Fit], samples: Mapping[str, Fitted]) -> None
             )
     if reference.specification.y:
         check_comparable([fit.specification.family for fit in fits.values()])
+        if name := next((n for n in fits if _masses(samples[n]) != _masses(samples[first])), ""):
+            raise InputError(
+                f"{first} and {name} do not compare: with --ll, --hurdle or --pointmass, one gives "
+                "a probability to values that the other describes in another way."
+            )
+
+
+def _given(value: object) -> object:
+    return "not given" if value is None else value
+
+
+def _masses(fitted: Fitted) -> set[float | str]:
+    """The values whose part in the likelihood is not the family's own density or probability."""
+    s, glm = fitted.model.specification, fitted.model.regression
+    masses = {s.ll}
+    if glm and glm.continuous and not s.event:
+        masses |= {s.pointmass, 0.0 if s.hurdle else None}
+    return {mass for mass in masses if mass is not None}
 
 
 def _owners(samples: Mapping[str, Fitted]) -> dict[str, str]:

@@ -15,15 +15,15 @@ _NULL_ITERATIONS = 50
 def decompose(fitted: Fitted) -> Deviance | None:
     """None without a response, or for a family that has no saturated model."""
     regression = fitted.model.regression
-    if regression is None or not regression.family.has_deviance:
+    if regression is None or not regression.has_deviance:
         return None
     theta = fitted.theta[:, fitted.model.span(regression)]
     rivals = np.concatenate([theta[None], _intercepts_only(fitted, regression, theta)])
 
     def deviances(rows: Rows, z: Array) -> Array:
         cases, _ = regression.digest(rows)
-        family, extras = regression.family, regression.split(theta)[1]
-        exact = family.matching(regression.response.targets(cases.outcome))
+        family, extras = regression.family, regression.equations.arguments(theta, cases.matrices)[1]
+        exact = family.inverse_mean(regression.response.targets(cases.outcome))
         eta = [np.broadcast_to(predictor, z.shape) for predictor in exact]
         saturated = next(family.terms(cases.outcome, eta, extras))
         gaps = saturated - regression.evaluate(rivals, cases)[0]
@@ -59,7 +59,7 @@ def _intercepts_only(fitted: Fitted, regression: Regression, theta: Array) -> Ar
     both = np.array([by_class, np.broadcast_to(by_class.sum(axis=0), by_class.shape)])
     means = both[..., 1:] / both[..., :1]
     eta = np.concatenate(
-        list(family.matching(means[..., None] if response.categorical else means)), -1
+        list(family.inverse_mean(means[..., None] if response.categorical else means)), -1
     )
     if regression.relinked:
         eta = regression.link.apply(LINKS[family.scale].mean(eta))

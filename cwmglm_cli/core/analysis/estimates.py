@@ -1,6 +1,6 @@
 """The reported parameters, their standard errors by the delta method, and tests across classes."""
 
-from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 
@@ -12,23 +12,16 @@ from cwmglm_cli.core.intervals import chi2_tail
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.parts.base import Parameter, Part
 from cwmglm_cli.core.parts.discrete import Counted
+from cwmglm_cli.core.parts.regression import Regression
 from cwmglm_cli.core.results import Estimate, WaldTest
 
 _STEP = 1e-30
 
 
-def _reported_classes(part: Part, k: int) -> range:
-    """The base class of a concomitant model has no parameters."""
-    return range(part.name == "concomitant", k)
-
-
 def reported_values(model: Model, theta: Array) -> Array:
     """(..., parameters) the values of the estimates, in their order."""
-    reports = [
-        part.report(own)[..., _reported_classes(part, model.k), :]
-        for part, own in model.split(theta)
-    ]
-    return np.concatenate([report.reshape(*theta.shape[:-2], -1) for report in reports], axis=-1)
+    reports = [part.report(own)[..., part.reported(model.k)] for part, own in model.split(theta)]
+    return np.concatenate(reports, axis=-1)
 
 
 def _jacobians(part: Part, theta: Array) -> Array:
@@ -80,11 +73,14 @@ def tabulate(
             values = np.where(
                 flagged & (np.abs(values - values.round()) < 1e-8), values.round(), values
             )
-        if covariance and part is model.regression and k > 1:
+        if covariance and isinstance(part, Regression) and k > 1:
             blocks = covariance.matrix[places[:, None, :, None], places[None, :, None, :]]
             across = np.vecdot(jacobians[:, None] @ blocks, jacobians[None]).transpose(2, 0, 1)
             diagonal(across)[:] = errors.T**2
-            tests += wald_tests([n.term for n in names if n.block == "glm"], values.T, across)
+            tests += [
+                wald_test(term, values[classes, place], across[place][np.ix_(classes, classes)])
+                for place, term, classes in part.contrasts()
+            ]
         estimates += [
             Estimate(
                 j + 1,
@@ -96,22 +92,23 @@ def tabulate(
                 n.range,
                 flag,
             )
-            for j in _reported_classes(part, k)
-            for n, value, se, flag in zip(
-                names, values[j].tolist(), errors[j].tolist(), flagged[j].tolist(), strict=True
+            for j, reported in enumerate(part.reported(k))
+            for n, value, se, flag in compress(
+                zip(
+                    names, values[j].tolist(), errors[j].tolist(), flagged[j].tolist(), strict=True
+                ),
+                reported,
             )
         ]
     return tuple(estimates), tuple(tests)
 
 
-def wald_tests(terms: list[str], values: Array, covariances: Array) -> Iterator[WaldTest]:
-    """For each term, from its k values and their (k, k) covariance."""
-    for term, value, covariance in zip(terms, values, covariances, strict=False):
-        df = len(value) - 1
-        contrasts = np.hstack([-np.ones((df, 1)), np.eye(df)])
-        spread = contrasts @ covariance @ contrasts.T
-        if np.isfinite(spread).all() and np.linalg.matrix_rank(spread, hermitian=True) == df:
-            statistic = float(contrasts @ value @ np.linalg.solve(spread, contrasts @ value))
-            yield WaldTest(term, statistic, df, chi2_tail(statistic, df))
-        else:
-            yield WaldTest(term, None, df, None)
+def wald_test(term: str, values: Array, covariance: Array) -> WaldTest:
+    """That a coefficient's values in some classes are equal."""
+    df = len(values) - 1
+    contrasts = np.hstack([-np.ones((df, 1)), np.eye(df)])
+    spread = contrasts @ covariance @ contrasts.T
+    if not np.isfinite(spread).all() or np.linalg.matrix_rank(spread, hermitian=True) < df:
+        return WaldTest(term, None, df, None)
+    statistic = float(contrasts @ values @ np.linalg.solve(spread, contrasts @ values))
+    return WaldTest(term, statistic, df, chi2_tail(statistic, df))

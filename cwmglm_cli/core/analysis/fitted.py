@@ -39,7 +39,7 @@ class Fitted:
         """Classes by decreasing prior, after any that the user has named. Ties go by estimates."""
         theta, s = run.theta[0], model.specification
         if not s.initial:
-            named = len(model.codebook.variables[s.labels].levels) if s.labels else 0
+            named = model.named_classes
             shares = run.shares[0] if s.concomitant or s.equal_prior else theta[:, 0]
             rest = np.lexsort([theta[named:, model.spans[1].start], -shares[named:].round(9)])
             theta = theta[[*range(named), *(named + rest)]]

@@ -20,6 +20,7 @@ from cwmglm_cli.core.runtime import report_progress
 
 HARD_ERRORS = "With --hard the standard errors treat the classes as known, so they are too small."
 _FEW_ROWS = 5
+_COEFFICIENT_BLOCKS = ("glm", "inflate", "cut", "concomitant")
 _SPURIOUS = (
     "The solution may be spurious: the evidence favours fewer classes, so its likelihood may rest "
     "on rows that fit by chance. Try a smaller --k."
@@ -164,13 +165,13 @@ def _boundary_warnings(flagged: Sequence[Estimate]) -> Iterator[str]:
         names = [f"{p.term} in class {p.class_}" for p in parameters]
         return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")
 
-    if coefficients := [p for p in flagged if p.block in ("glm", "concomitant")]:
+    if coefficients := [p for p in flagged if p.block in _COEFFICIENT_BLOCKS]:
         yield (
             f"No finite, unique estimate, and so no standard error, for {listed(coefficients)}: "
             "the likelihood is flat there, because the outcomes are separated (perfectly "
             "predicted) or the regressor does not vary."
         )
-    if others := [p for p in flagged if p.block not in ("glm", "concomitant")]:
+    if others := [p for p in flagged if p.block not in _COEFFICIENT_BLOCKS]:
         yield (
             f"No standard error for {listed(others)}: the estimate is on the boundary of its "
             "range, or as good as on it, or no row informs it."

@@ -63,7 +63,7 @@ def _expected_response(
     """A blank regressor, which only a saved model meets, stands at its expectation in the class."""
     glm = model.regression
     assert glm is not None
-    inputs = [name for name in by_class if name in (*glm.design.variables, *glm.response.inputs)]
+    inputs = [name for name in by_class if name in (*glm.variables, *glm.response.inputs)]
     if not inputs:
         return glm.expect(theta, rows)
     factors = {name for name in inputs if model.codebook.variables[name].levels}

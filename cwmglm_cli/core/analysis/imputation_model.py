@@ -10,7 +10,7 @@ from cwmglm_cli.core.data.encoding import Encoded
 from cwmglm_cli.core.data.kinds import DISTRIBUTIONS
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.rows import Rows
-from cwmglm_cli.core.specification import Specification
+from cwmglm_cli.core.specification import RESPONSE_OPTIONS, Specification
 
 BLUR = 1e-4
 _MOST_CLASSES_FOR_LINKS = 12
@@ -23,8 +23,8 @@ def joint_specification(s: Specification, kind_of: Callable[[str], str]) -> Spec
     `kind_of` gives the option for the response, and for a regressor that has no distribution yet.
     """
     assert s.y is not None
-    factors = {atom.variable for term in s.x for atom in term if atom.factor}
-    inputs = [*(atom.variable for term in s.x for atom in term), s.offset, s.exposure]
+    factors = {atom.variable for atom in s.atoms if atom.factor}
+    inputs = [*(atom.variable for atom in s.atoms), s.offset, s.exposure]
     placed = {*s.covariates, *(atom.variable for term in s.concomitant for atom in term)}
     lists: dict[str, Any] = {kind: getattr(s, kind) for kind in DISTRIBUTIONS}
     trials = s.xbinomial_trials
@@ -33,8 +33,8 @@ def joint_specification(s: Specification, kind_of: Callable[[str], str]) -> Spec
         lists[kind] += (name,)
         if kind == "xbinomial":
             trials += ((s.trials or 1) if name == s.y else 1,)
-    lists |= dict.fromkeys(("y", "link", "offset", "exposure", "trials"))
-    return replace(s, x=(), family="gaussian", xbinomial_trials=trials, **lists)
+    lists |= {option: getattr(Specification, option) for option in RESPONSE_OPTIONS}
+    return replace(s, y=None, xbinomial_trials=trials, **lists)
 
 
 def discrete_contrasts(model: Model) -> int:

@@ -44,15 +44,22 @@ def response_checks(model: Model, theta: Array, rows: Rows) -> Iterator[Check]:
     if not len(rows := rows.take(~np.isnan(rows[s.y]))):
         return
     rows, coefficients = _observations(model, rows), theta[:, model.span(glm)]
-    y, classes = rows[s.y], choose_rows(model.posteriors(theta, rows)[0], rng)
-    replicates = glm.replicates(coefficients, classes, rows, rng, _REPLICATES)
-    ranks = rng.integers((replicates < y).sum(axis=0), 1 + (replicates <= y).sum(axis=0))
+    y, classes = glm.response.seen(rows), choose_rows(model.posteriors(theta, rows)[0], rng)
+    distribution = glm.distribution(coefficients, rows)
+    replicates = distribution.draw(classes, rng, _REPLICATES)
+    # A censored time may rank anywhere above the end of its follow-up.
+    latest = np.where(rows[s.event] == 0, np.inf, y) if s.event else y
+    ranks = rng.integers((replicates < y).sum(axis=0), 1 + (replicates <= latest).sum(axis=0))
     if glm.response.cell_count > 2:
         yield _tails(s.y, s.family, ranks)
-    if glm.design.variables:
-        names = [name for name in s.likelihood_variables if name not in (s.y, s.labels, *s.initial)]
+    if glm.variables:
+        names = [
+            name
+            for name in s.likelihood_variables
+            if name not in (*glm.drawn, s.labels, *s.initial)
+        ]
         columns = {n: rows[n] for n in names[:_MOST_TRENDS] if not np.isnan(rows[n]).any()}
-        columns["the fitted mean"] = glm.means(coefficients, rows)[classes, np.arange(len(y))]
+        columns["the fitted mean"] = np.nan_to_num(distribution.means()[classes, np.arange(len(y))])
         yield _form(ranks, classes, columns)
     if glm.family.support == "count":
         yield from _zeros(s.y, s.family, y, replicates)

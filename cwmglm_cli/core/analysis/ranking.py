@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from cwmglm_cli.core.errors import FitError, InputError
-from cwmglm_cli.core.parts.family import load_family
+from cwmglm_cli.core.parts.family import CONTINUOUS, load_family
 from cwmglm_cli.core.parts.normal.structure import is_nested
 from cwmglm_cli.core.results import Candidate
 
@@ -14,7 +14,7 @@ _CLEARLY_BETTER_AIC = 4.0
 
 def check_comparable(families: Sequence[str]) -> None:
     """A probability cannot be weighed against a density."""
-    densities = [name for name in families if load_family(name).support in ("real", "positive")]
+    densities = [name for name in families if load_family(name).support in CONTINUOUS]
     if densities and (masses := [name for name in families if name not in densities]):
         raise InputError(
             f"The likelihoods of {masses[0]} and {densities[0]} do not compare: one is a "

@@ -23,7 +23,7 @@ _CHUNK_ROWS = 4096
 
 def modelled_variables(model: Model) -> list[str]:
     """The variables that the model can draw."""
-    return [name for part in model.parts for name in part.modelled]
+    return [name for part in model.parts for name in part.drawn]
 
 
 def unmodelled_inputs(model: Model) -> list[str]:
@@ -64,7 +64,7 @@ def draw_rows(
 def _check_drawable(model: Model) -> None:
     """A variable with two roles may be drawn in one as a value that the other cannot take."""
     s = model.specification
-    factors = {atom.variable for term in s.x for atom in term if atom.factor}
+    factors = {atom.variable for atom in s.atoms if atom.factor}
     unbounded = factors & {*s.xnormal, *s.xpoisson}
     for name in modelled_variables(model):
         if name in (s.exposure, s.trials, *s.xbinomial_trials) or name in unbounded:

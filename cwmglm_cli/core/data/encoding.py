@@ -14,6 +14,7 @@ from cwmglm_cli.core.codebook import Variable
 from cwmglm_cli.core.data.factors import with_typed_terms
 from cwmglm_cli.core.data.matching import matched, roles_to_match
 from cwmglm_cli.core.data.profile import Profile, merge_profiles, profile_table
+from cwmglm_cli.core.data.response_data import check_response
 from cwmglm_cli.core.data.roles import Role, variable_roles
 from cwmglm_cli.core.data.sample import Sample, Shards
 from cwmglm_cli.core.data.scaling import build_codebook
@@ -55,6 +56,8 @@ def encode(sources: Shards[Source], specification: Specification) -> Encoded:
         stated = sources.collect(lambda one: one.frame.attrs.get("na_values"))[0]
         codebook = replace(codebook, na_values=stated)
         model = Model(specification, codebook, bool(counts.modelled_blanks))
+        if glm := model.regression:
+            check_response(specification, glm.response, profiles[glm.modelled[0]], sample)
         if len(model.parts) == 1:
             raise InputError(f"Nothing to model: {', '.join(codebook.omitted)} never varies.")
     return Encoded(model, sample, counts, tuple(notes))
@@ -129,7 +132,8 @@ def _screen(
 
 
 def _refuse_blank_regressor(specification: Specification, name: str, positions: Array) -> None:
-    if len(positions) and any(atom.variable == name for term in specification.x for atom in term):
+    terms = specification.x + specification.inflate + specification.dispersion
+    if len(positions) and any(atom.variable == name for term in terms for atom in term):
         raise InputError(
             f"{name} is a regressor and is blank in {len(positions):,} rows, the first being row "
             f"{positions[0] + 1}. --missing em cannot integrate over a regressor: fill it by "
@@ -165,7 +169,12 @@ def _class_count(specification: Specification, variables: Mapping[str, Variable]
     known = len(variables[labels].levels) if labels else 0
     if k is not None and k < known:
         raise InputError(f"--labels {labels} holds {known} classes, but --k is {k}.")
-    return k or max(2, known)
+    if k is not None and k < (fewest := specification.fewest_classes):
+        cause = (
+            "--omit names class" if specification.omit else "--pointmass needs a --k of at least"
+        )
+        raise InputError(f"{cause} {fewest}, but --k is {k}.")
+    return k or max(2, known, specification.fewest_classes)
 
 
 def _rows(

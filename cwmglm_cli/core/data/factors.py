@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from cwmglm_cli.core.data.dates import is_date
 from cwmglm_cli.core.data.sample import Shards
 from cwmglm_cli.core.data.table import Source, column_of
 from cwmglm_cli.core.data.types import as_number, type_of, typed
-from cwmglm_cli.core.specification import Atom, Specification, Term
+from cwmglm_cli.core.specification import REGRESSOR_OPTIONS, Atom, Specification, Term
 
 _WITH_A_SIGN = re.compile(r"[-+(]?[$€£¥]? ?-?\d[\d.,]* ?[%$€£)]?")
 
@@ -18,11 +19,16 @@ _WITH_A_SIGN = re.compile(r"[-+(]?[$€£¥]? ?-?\d[\d.,]* ?[%$€£)]?")
 def with_typed_terms(specification: Specification, sources: Shards[Source]) -> Specification:
     """Text and categories are factors without `i.`, and a factor has its `fvset` base."""
     s = specification
-    atoms = [atom for term in s.x + s.concomitant for atom in term]
+    atoms, equations = s.atoms, {option: getattr(s, option) for option in REGRESSOR_OPTIONS}
     numeric = (*s.xnormal, *s.xpoisson, *s.xbinomial)
     # In a product, a variable is continuous only if c. says so.
     stated_numbers = {
-        a.variable for t in s.x + s.concomitant if len(t) > 1 for a in t if not a.factor
+        a.variable
+        for own in equations.values()
+        for t in own
+        if len(t) > 1
+        for a in t
+        if not a.factor
     }
     names = list({a.variable for a in atoms if not a.factor} - {*numeric, *stated_numbers})
     if not atoms:
@@ -42,7 +48,8 @@ def with_typed_terms(specification: Specification, sources: Shards[Source]) -> S
     def terms(given: tuple[Term, ...]) -> tuple[Term, ...]:
         return tuple(dict.fromkeys(tuple(map(retyped, term)) for term in given))
 
-    return replace(s, x=terms(s.x), concomitant=terms(s.concomitant))
+    typed_terms: dict[str, Any] = {option: terms(own) for option, own in equations.items()}
+    return replace(s, **typed_terms)
 
 
 def word_surplus(source: Source, name: str) -> int:

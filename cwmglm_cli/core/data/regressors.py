@@ -97,8 +97,10 @@ def _base(atom: Atom, variable: Variable, counts: Mapping[str, Array]) -> int | 
     return named[atom.base]
 
 
-def standardise(regressors: Sequence[Regressor], some: Rows, sample: Sample) -> Iterator[Regressor]:
-    """The regressors, with their centres and scales."""
+def standardise(
+    regressors: Sequence[Regressor], some: Rows, sample: Sample, centred: bool
+) -> Iterator[Regressor]:
+    """The regressors, with their scales, and their centres if the intercept can absorb them."""
     scaling = cache(lambda names: scaling_of(names, some, sample))
     for regressor in regressors:
         continuous = [name for name, level in regressor.atoms if level is None]
@@ -106,13 +108,13 @@ def standardise(regressors: Sequence[Regressor], some: Rows, sample: Sample) -> 
             yield regressor
             continue
         centre, scale = scaling(tuple(continuous))
-        if len(continuous) == len(regressor.atoms):
+        if centred and len(continuous) == len(regressor.atoms):
             yield replace(regressor, centre=centre, scale=scale)
         else:
             yield replace(regressor, scale=math.hypot(centre, scale))
 
 
-def independent_columns(design: Design, sample: Sample) -> Array:
+def independent_columns(design: Design, sample: Sample, intercept: bool = True) -> Array:
     """Which columns are not combinations of earlier ones. A blank counts as the centre."""
 
     def gram(rows: Rows) -> Array:
@@ -126,6 +128,8 @@ def independent_columns(design: Design, sample: Sample) -> Array:
         return product
 
     products = sample.total(gram, max(2048, min(16_384, 2**18 // design.width), 8 * design.width))
+    if not intercept:
+        products[0] = products[:, 0] = np.arange(len(products)) == 0
     factor = np.zeros(products.shape)
     kept = np.zeros(len(products), bool)
     for index, column in enumerate(products):

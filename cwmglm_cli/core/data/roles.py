@@ -6,10 +6,10 @@ from typing import Literal
 
 from cwmglm_cli.core import limits
 from cwmglm_cli.core.parts.family import Support
-from cwmglm_cli.core.parts.response import checked_family
+from cwmglm_cli.core.parts.response_rules import checked_family
 from cwmglm_cli.core.specification import Specification
 
-Domain = Support | Literal["trials", "share"]
+Domain = Support | Literal["trials", "share", "entry"]
 
 
 @dataclass
@@ -25,6 +25,13 @@ class Role:
     """Whether a row with a blank here is left out."""
     forgiving: bool = False
     """Whether a value that it cannot take counts as a blank, rather than being refused."""
+
+    limits: tuple[float | str | None, float | str | None] = (None, None)
+    """Of a censored response: it may take any value up to the first, or from the second."""
+    masses: tuple[float, ...] = ()
+    """Values that it may take besides those of its domain."""
+    floor: int | None = None
+    """A truncated count is above this."""
 
     @property
     def numeric(self) -> bool:
@@ -43,7 +50,7 @@ def variable_roles(specification: Specification) -> dict[str, Role]:
     roles: dict[str, Role] = defaultdict(Role)
     complete = s.missing == "drop"
 
-    def number(name: int | str | None, domain: Domain, use: str, required: bool = True) -> None:
+    def number(name: float | str | None, domain: Domain, use: str, required: bool = True) -> None:
         if isinstance(name, str):
             roles[name].domains.append((domain, use))
             roles[name].required |= required
@@ -56,8 +63,18 @@ def variable_roles(specification: Specification) -> dict[str, Role]:
     if s.y and (support := checked_family(s).support) == "levels":
         categories(s.y, limits.MAX_OUTCOME_LEVELS, complete)
     elif s.y:
-        number(s.y, support, f"a {s.family} response", complete)
-        roles[s.y].trials = s.trials or 1
+        # The second part of a two-part model describes positive values.
+        domain: Domain = "share" if s.hurdle and support == "real" else support
+        number(s.y, domain, f"a {s.family} response{' with --hurdle' * s.hurdle}", complete)
+        own = roles[s.y]
+        own.trials, own.limits, own.floor = s.trials or 1, (s.ll, s.ul), s.truncate
+        own.masses = (0.0,) * s.hurdle + (() if s.pointmass is None or s.event else (s.pointmass,))
+        number(s.ll, support, f"a limit of a {s.family} response")
+        number(
+            s.ul, "trials" if support == "count" else support, f"a limit of a {s.family} response"
+        )
+        number(s.event, "successes", "an event indicator")
+        number(s.entry, "entry", "a time of entry")
     for name in s.xnormal:
         number(name, "real", "a normal covariate", complete)
     for name in s.xpoisson:
@@ -68,7 +85,7 @@ def variable_roles(specification: Specification) -> dict[str, Role]:
         roles[name].trials = trials
     for name in s.xmultinomial:
         categories(name, limits.MAX_LEVELS, complete)
-    for atom in (atom for term in s.x + s.concomitant for atom in term):
+    for atom in s.atoms:
         if atom.factor:
             categories(atom.variable, limits.MAX_LEVELS)
         else:

@@ -1,7 +1,7 @@
 """Give the variables their centres and scales, and leave out those that add nothing."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -14,11 +14,12 @@ from cwmglm_cli.core.data.regressors import (
     scaling_of,
     standardise,
 )
+from cwmglm_cli.core.data.response_data import follow_up
 from cwmglm_cli.core.data.sample import Sample
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.limits import MAX_COEFFICIENTS
 from cwmglm_cli.core.parts.design import Design
-from cwmglm_cli.core.specification import Specification, Term
+from cwmglm_cli.core.specification import Specification
 
 _ROWS_FOR_SCALES = 4096
 
@@ -37,28 +38,40 @@ def build_codebook(
     for name in s.modelled:
         centre, scale = scaling_of([name], some, sample)
         variables[name] = replace(variables[name], centre=centre, scale=scale)
-        if variables[name].text and len(variables[name].levels) == 2 and variables[name].label:
-            notes.append(f"{name} is text: {variables[name].levels[1].name} counts as 1.")
+    for own in (variables[name] for name in (*s.modelled, s.event) if name):
+        if own.text and len(own.levels) == 2 and own.label:
+            notes.append(f"{own.name} is text: {own.levels[1].name} counts as 1.")
     omitted = tuple(_redundant_covariates(s, variables, profiles, sample))
     dropped = list(omitted)
 
-    def regressors(terms: Sequence[Term]) -> tuple[Regressor, ...]:
-        if not terms:
-            return (Regressor(),)
+    def regressors(option: str) -> tuple[Regressor, ...]:
+        if not (terms := getattr(s, option)):
+            return (Regressor(),) if option in ("x", "concomitant") else ()
         counts = {
             name: np.array([profile.levels[key] for key in profile.ordered_levels()])
             for name, profile in profiles.items()
         }
-        columns = list(standardise(expand_terms(terms, variables, counts), some, sample))
+        centred, intercept = option != "x" or s.free_intercepts, option != "x" or not s.noconstant
+        columns = list(standardise(expand_terms(terms, variables, counts), some, sample, centred))
         design = Design(columns, variables)
-        kept = independent_columns(design, _with_response(s, sample) if terms is s.x else sample)
+        informing = sample if option == "concomitant" else _with_response(s, sample)
+        kept = independent_columns(design, informing, intercept)
         dropped.extend(name for (name, _), keep in zip(design.names, kept, strict=True) if not keep)
         dropped.extend(a.variable for t in terms for a in t if len(counts[a.variable]) == 1)
         return tuple(column for column, keep in zip(columns, kept, strict=True) if keep)
 
     offset = variables[s.offset].mean if s.offset else 0.0
     offset += math.log(variables[s.exposure].mean) if s.exposure else 0.0
-    codebook = Codebook(variables, regressors(s.x), regressors(s.concomitant), omitted, offset)
+    codebook = Codebook(
+        variables,
+        regressors("x"),
+        regressors("concomitant"),
+        omitted,
+        offset,
+        inflate=regressors("inflate"),
+        dispersion=regressors("dispersion"),
+        follow_up=follow_up(s, some),
+    )
     for name in dict.fromkeys(dropped):
         constant = name in profiles and profiles[name].constant
         notes.append(

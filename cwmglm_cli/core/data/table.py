@@ -165,10 +165,22 @@ def _check_domain(table: Table, name: str, domain: Domain, use: str, role: Role)
         refuse(np.abs(values.astype(float)) > largest, f"finite, and no larger than {largest:g}")
     if domain == "real":
         return
-    wrong = values <= 0 if domain in ("positive", "trials") else values < 0
+    wrong = values <= 0 if domain in ("positive", "unit", "trials") else values < 0
     if whole and values.dtype.kind == "f":
         wrong |= np.floor(values) < values
+    if domain in ("unit", "entry"):
+        wrong |= values >= 1 if domain == "unit" else values > 0
+    if role.masses:
+        wrong &= ~np.isin(values, role.masses)
+    for limit, beyond in zip(role.limits, (np.less_equal, np.greater_equal), strict=True):
+        if limit is not None and not whole:
+            wrong &= ~beyond(values, table.columns[limit] if isinstance(limit, str) else limit)
+    if role.floor is not None:
+        refuse(values <= role.floor, f"above {role.floor} under --truncate {role.floor}")
     need = {"positive": "above 0", "share": "0 or more", "trials": "a whole number above 0"}
+    need |= {"unit": "between 0 and 1, and neither", "entry": "0: delayed entry is not offered"}
+    if domain in ("positive", "unit") and use.endswith(" response") and low == 0:
+        need[domain] += ". If zeros are true values, add --hurdle"
     if domain != "successes":
         refuse(wrong, need.get(domain, "a whole number of 0 or more"))
     else:

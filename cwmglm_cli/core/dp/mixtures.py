@@ -93,8 +93,8 @@ class Mixtures:
                 digests[kind] = model.digest(replace(rows, known=None))
             shares = model.log_joint(prepared, digests[kind])[0]
             own = theta[..., self.model.span(glm)]
-            (coefficients,), extras = glm.split(own)
-            eta, odds = cases.matrix.times(coefficients), None
+            ((eta,), held), odds = glm.equations.arguments(own, cases.matrices), None
+            extras = np.reshape(held, (len(held), *own.shape[:-1], 1))
             if self._inflated:
                 odds = cases.matrix.times(theta[..., self.model.width :])
             posterior = None

@@ -42,12 +42,13 @@ class Degeneracy:
     """Judges runs on `rows`, which may be a subsample of those that they were fitted to."""
 
     def __init__(self, model: Model, rows: Rows) -> None:
-        self._names = [name for part in model.parts if part.continuous for name in part.modelled]
+        self._parts = [part for part in model.parts if part.continuous]
+        self._names = [name for part in self._parts for name in part.modelled]
         self._rows = rows
 
     @cached_property
     def _variables(self) -> list[_Values]:
-        columns = (self._rows[name] for name in self._names)
+        columns = (x for part in self._parts for x in part.measurements(self._rows))
         distinct = ((np.unique(x[~np.isnan(x)]), x) for x in columns)
         return [_Values(values, values.searchsorted(x)) for values, x in distinct]
 

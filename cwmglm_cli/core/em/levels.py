@@ -22,7 +22,7 @@ def mend_levels(e_step: EStep, rows: Rows, theta: Array) -> Array | None:
     model, glm = e_step.model, e_step.model.regression
     if glm is None or glm.design.indicators.sum() < _FEWEST_INDICATORS:
         return None
-    indicators = np.tile(glm.design.indicators, glm.equations)
+    indicators = np.tile(glm.design.indicators, len(glm.equations.predictors))
     places = model.span(glm).start + np.flatnonzero(indicators)
     effects = theta[:, places]
     if glm.link.reach < np.inf:
@@ -32,14 +32,14 @@ def mend_levels(e_step: EStep, rows: Rows, theta: Array) -> Array | None:
     starts[..., places] = np.array([0 * effects[0], *np.quantile(effects, [0, 0.5, 1], axis=0)])[
         :, None
     ]
-    runs = run_em(e_step, Runs.at(starts), ROUGH_TOLERANCE, _PASSES)
+    runs = run_em(e_step, Runs.at(model.arrange(starts)), ROUGH_TOLERANCE, _PASSES)
     rivals = np.array([theta, *runs.theta[~runs.failed]])
     spliced = np.array([theta] * len(rivals))
     spliced[..., places] = rivals[..., places]
     densities = model.posteriors(spliced, rows)[1] * rows.row_weights
     chunks = rows.chunks(model.chunk_rows)
     scores = sum(glm.design.matrix(chunk).cross(densities[:, chunk.span]) for chunk in chunks)
-    gains = np.tile(scores - np.asarray(scores)[0], glm.equations)[:, indicators]
+    gains = np.tile(scores - np.asarray(scores)[0], len(glm.equations.predictors))[:, indicators]
     if not gains.max() > 0.1:
         return None
     spliced[0][:, places] = rivals[gains.argmax(axis=0), :, places].T

@@ -24,6 +24,8 @@ from cwmglm_cli.core.specification import COVARIANCE_MODELS
 def _with_copied_classes(model: Model, run: Runs) -> Array:
     """(k, width) the first run's mixture, with its largest classes shared among copies."""
     sizes, copies = run.sizes[0], np.ones(run.sizes.shape[1], int)
+    if model.specification.pointmass is not None:
+        sizes = np.r_[0, sizes[1:]]
     for _ in range(model.k - len(sizes)):
         copies[(sizes / copies).argmax()] += 1
     origins = np.r_[: len(sizes), np.arange(len(sizes)).repeat(copies - 1)]
@@ -57,10 +59,10 @@ def are_spurious(runs: Runs, fewer: Sequence[Runs], evidence: Evidence, e_step: 
 
 def without_a_class(searched: SearchRows, model: Model, theta: Array) -> Runs:
     """The maxima that result from dropping a class of `theta`, best first. Named classes stay."""
-    labels, fewer = model.specification.labels, model.changed(k=max(1, model.k - 1))
-    named = len(model.codebook.variables[labels].levels) if labels else 0
+    named, fewest = model.named_classes, model.specification.fewest_classes
+    fewer = model.changed(k=max(fewest, model.k - 1))
     [vcov], maxima = model.vcovs(theta[None]).tolist(), Maxima.none(fewer)
-    if model.k not in (1, named):
+    if model.k not in (fewest, named):
         starts = np.array([np.delete(theta, j, axis=0) for j in range(named, model.k)])
         runs = Runs.at(fewer.loosen(fewer.arrange(starts), searched.pooled))
         searched.race(fewer, {vcov: maxima}).run(runs)

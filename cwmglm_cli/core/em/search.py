@@ -96,7 +96,7 @@ def search_size(model: Model) -> int:
 
 def _pooled_parameters(model: Model, rows: Rows) -> Array:
     """With a diagonal covariance, so that they exist."""
-    single = model.changed(k=1, vcov="VVI", iterate=100, hard=False)
+    single = model.changed(k=1, vcov="VVI", iterate=100, hard=False, omit=())
     e_step, theta = EStep(single, Sample.of(rows)), single.start()[None]
     runs = fit_memberships(e_step, theta, lambda chunk, _: np.ones((1, 1, len(chunk))), 1)
     runs = run_em(e_step, runs, 1e-2) if single.iterative else runs

@@ -87,6 +87,10 @@ class Part(ABC):
     def parameters(self) -> list[Parameter]:
         """The names of the numbers that `report` gives."""
 
+    def reported(self, k: int) -> Array:
+        """(k, parameters) which of them each class has."""
+        return np.ones((k, len(self.parameters())), bool)
+
     @abstractmethod
     def report(self, theta: Array) -> Array:
         """Parameters in the data's units. It is differentiated by a complex step: no abs or max."""
@@ -141,6 +145,15 @@ class Part(ABC):
     def variances(self, theta: Array) -> Array:
         """(..., k, modelled) each class's variance of each variable; 0 where it depends on x."""
         return np.zeros((*theta.shape[:-1], len(self.modelled)))
+
+    @property
+    def drawn(self) -> tuple[str, ...]:
+        """The variables that `draw` gives."""
+        return self.modelled
+
+    def measurements(self, rows: Rows) -> list[Array]:
+        """Each modelled variable, blank in the rows that have a probability and not a density."""
+        return [rows[name] for name in self.modelled]
 
     def coordinates(self, theta: Array, rows: Rows) -> Array:
         """(count, rows) numbers along which classes may differ, given (1, width) pooled `theta`."""

@@ -103,6 +103,9 @@ class Concomitant(CurvedPart):
     def parameters(self) -> list[Parameter]:
         return [Parameter("concomitant", term, label) for term, label in self.design.names]
 
+    def reported(self, k: int) -> Array:
+        return np.asarray(super().reported(k) & (np.arange(k) > 0)[:, None])
+
     def report(self, theta: Array) -> Array:
         return self.design.in_data_units(theta)
 

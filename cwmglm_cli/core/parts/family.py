@@ -9,10 +9,14 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from cwmglm_cli.core.arrays import Array
+from cwmglm_cli.core.arrays import TINY, Array
+from cwmglm_cli.core.parts.derivatives import central_differences
 from cwmglm_cli.core.parts.links import LINKS
 
-Support = Literal["real", "positive", "count", "successes", "levels"]
+Support = Literal["real", "positive", "unit", "count", "successes", "levels"]
+CONTINUOUS = ("real", "positive", "unit")
+Extras = Sequence[Array] | Array
+"""One array for each extra parameter."""
 
 
 class Extra(NamedTuple):
@@ -36,6 +40,8 @@ class Outcome:
 
     y: Array
     trials: Array | float = 1.0
+    censored: tuple[Array, Array] | None = None
+    """The indices of the rows known only to be at most y, and of those known to be above it."""
 
     @cached_property
     def log_y(self) -> Array:
@@ -54,14 +60,19 @@ class Outcome:
         values, index = np.unique(self.y, return_inverse=True)
         return values, index
 
-    def by_count(self, function: Callable[[Array], Sequence[Array]]) -> list[Array]:
-        """Costly functions of a count, computed once for each distinct value."""
+    def by_count(self, function: Callable[[Array, Array], list[Array]], of: Array) -> list[Array]:
+        """Costly functions of a count and a parameter, computed once for each distinct pair."""
+        if of.shape[-1] > 1:
+            return function(self.y, of)
         values, index = self._distinct
-        return [table.take(index, axis=-1) for table in function(values)]
+        return [table.take(index, axis=-1) for table in function(values, of)]
 
 
 class Family(ABC):
-    """Formulas only. Predictors are (..., rows) on the family's `scale`; extras are (..., 1)."""
+    """Formulas only. Predictors are (..., rows) on the family's `scale`.
+
+    An extra is (..., 1), or (..., rows) if it has regressors.
+    """
 
     support: Support
     scale: str
@@ -72,12 +83,18 @@ class Family(ABC):
     extras: tuple[Extra, ...] = ()
     variance_power: int | None = None
     """If set, the first extra is a dispersion, and the variance goes with it times mean^power."""
+    dispersion_exponent: int = 1
+    """2 if the dispersion is like a standard deviation, and not like a variance."""
+    least_squares: bool = False
+    """Whether the log-density is quadratic in the predictor."""
+    ordered: bool = False
+    """Whether its levels share one predictor, and its extras are the gaps between cut points."""
     exponential: bool = False
-    """Whether it is one of R's `glm` families, in which any dispersion just scales the deviance."""
+    """Whether any dispersion just scales the deviance, as in R's `glm` families."""
     has_deviance: bool = True
 
     @abstractmethod
-    def terms(self, outcome: Outcome, eta: Sequence[Array], extras: Array) -> Iterator[Array]:
+    def terms(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Iterator[Array]:
         """The log-density less its `constant`; its first derivatives; minus its second ones.
 
         Derivatives are in the predictors and then the held extras. Second derivatives run along
@@ -85,31 +102,55 @@ class Family(ABC):
         for all rows, with a last axis of 1. Callers stop reading when they have what they need.
         """
 
+    def for_levels(self, count: int, link: str) -> "Family":
+        """The family of a response with this many levels."""
+        return self
+
     def constant(self, outcome: Outcome) -> Array | float:
         """The part of the log-density that no parameter enters."""
         return 0.0
 
-    def mean(self, eta: Sequence[Array], extras: Array) -> Array:
+    def mean(self, eta: Sequence[Array], extras: Extras) -> Array:
         """The expected response, for one trial."""
         return LINKS[self.scale].mean(eta[0])
 
-    def matching(self, mean: Array) -> Sequence[Array]:
+    def inverse_mean(self, mean: Array) -> Sequence[Array]:
         """The predictors that give this mean; the inverse of `mean` where there is a deviance."""
         if self.scale != "identity":
             mean = mean.clip(1e-40, 1 - 1e-15 if self.scale == "logit" else None)
         return [LINKS[self.scale].apply(mean)]
 
     @abstractmethod
-    def variance(self, eta: Sequence[Array], extras: Array) -> Array:
-        """The variance for one trial, or a squared scale where that may not exist."""
+    def variance(self, eta: Sequence[Array], extras: Extras) -> Array:
+        """The variance for one trial; without a deviance, any squared scale of that size."""
 
     @abstractmethod
-    def cdf(self, outcome: Outcome, eta: Sequence[Array], extras: Array) -> Array:
+    def cdf(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Array:
         """The probability of a response no greater than y, for y within the support."""
+
+    def survival(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Array:
+        """The probability of a greater response. Families that can be censored keep its digits."""
+        return 1 - self.cdf(outcome, eta, extras)
+
+    def mean_below(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Array:
+        """E[Y; Y <= y], for families that can be censored."""
+        raise NotImplementedError
+
+    def tail_terms(
+        self, outcome: Outcome, eta: Sequence[Array], extras: Extras, upper: bool
+    ) -> Iterator[Array]:
+        """As `terms`, for the log of `survival` if `upper`, or else of `cdf`."""
+        tail = self.survival if upper else self.cdf
+        unit = np.sqrt(self.variance(eta, extras)) if self.scale == "identity" else 1.0
+        return central_differences(
+            lambda at: np.log(np.maximum(tail(outcome, at[:1], at[1:]), TINY)),
+            [eta[0], *extras],
+            [unit, *[1.0] * len(extras)],
+        )
 
     @abstractmethod
     def draw(
-        self, rng: np.random.Generator, eta: Sequence[Array], extras: Array, trials: Array
+        self, rng: np.random.Generator, eta: Sequence[Array], extras: Extras, trials: Array
     ) -> Array:
         """One response for each row."""
 

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cwmglm_cli.core.arrays import Array, ascent_step, diagonal
+from cwmglm_cli.core.arrays import Array, diagonal
+from cwmglm_cli.core.parts.constraints import UNCONSTRAINED, Constraints
 
 FAR = 25.0
 """A move of a logit or a log mean that is as good as infinite."""
@@ -15,7 +16,12 @@ _MOST_WEAK = 8
 
 
 def bounded_step(
-    information: Array, gradient: Array, equations: int, width: int, reach: float
+    information: Array,
+    gradient: Array,
+    equations: int,
+    width: int,
+    reach: float,
+    constraints: Constraints = UNCONSTRAINED,
 ) -> Array:
     """Newton's step, shortened to move the linear predictors by at most `reach` on average.
 
@@ -26,11 +32,11 @@ def bounded_step(
     damped = information.copy()
     # A regressor that is absent from a class would otherwise take arbitrarily long steps.
     diagonal(damped)[..., :count] += 1e-14 * intercepts
-    step = ascent_step(damped, gradient)
+    step = constraints.ascent_step(damped, gradient)
     if reach < np.inf:
         moved = step[..., :count, None]
         mean_square = np.abs(moved.mT @ damped[..., :count, :count] @ moved)[..., 0] / intercepts
-        step *= np.fmin(1.0, reach / np.sqrt(mean_square))
+        step *= constraints.common(np.fmin(1.0, reach / np.sqrt(mean_square)))
     return step
 
 

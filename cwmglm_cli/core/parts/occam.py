@@ -15,7 +15,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cwmglm_cli.core.arrays import Array, ascent_step, diagonal
+from cwmglm_cli.core.arrays import Array, diagonal
+from cwmglm_cli.core.parts.constraints import UNCONSTRAINED, Constraints
 
 _LOG_RARITY = -math.log(20)
 
@@ -54,13 +55,19 @@ def log_f_weight(
     return log_weight, least_df + (df - least_df) * np.exp(usual - log_weight)
 
 
-def toward_mode(log_weight: Array, gradient: Array, curvature: Array, curved: slice) -> Occam:
+def toward_mode(
+    log_weight: Array,
+    gradient: Array,
+    curvature: Array,
+    curved: slice,
+    constraints: Constraints = UNCONSTRAINED,
+) -> Occam:
     """From log g, and from the first and minus the second derivatives of Q + log g.
 
-    The arguments are (runs, blocks, ...), and the blocks are independent. Q is taken to be
+    The arguments are (runs, blocks, ...), and only constraints tie the blocks. Q is taken to be
     quadratic in a block's parameters, apart from the `curved` ones.
     """
-    step = ascent_step(curvature, gradient)
+    step = constraints.ascent_step(curvature, gradient)
     distance = np.abs(step[..., curved]).max(axis=(1, 2), initial=0.0)
     return Occam(log_weight.sum(axis=1), step, np.vecdot(gradient, step).sum(axis=1) / 2, distance)
 

@@ -1,10 +1,11 @@
-"""The GLM's M-step: one Newton step for each class, kept to where the formulas hold."""
+"""The GLM's M-step: one Newton step under the constraints, kept to where the formulas hold."""
 
 import numpy as np
 
 from cwmglm_cli.core.arrays import Array
+from cwmglm_cli.core.parts.constraints import Constraints
+from cwmglm_cli.core.parts.equations import Equations
 from cwmglm_cli.core.parts.newton import bounded_step
-from cwmglm_cli.core.parts.response import Response
 
 # A dispersion this far below the response's own has fitted its rows to rounding error.
 _LOG_COLLAPSE = np.log(1e-24)
@@ -12,23 +13,28 @@ _LONGEST_EXTRA_STEP = 2.0
 
 
 class RegressionStep:
-    """Parameters are `slopes` coefficients and then the family's held extras."""
+    """Parameters are `slopes` coefficients and then those of the family's held extras."""
 
-    def __init__(self, response: Response, design_width: int) -> None:
-        self._response, self._design_width = response, design_width
-        family = response.family
-        self._slopes = response.equations * design_width
-        self._scaled_deviance = family.exponential and family.variance_power is not None
-        self.exact = self._scaled_deviance and response.link.name == family.scale == "identity"
+    def __init__(self, equations: Equations, constraints: Constraints) -> None:
+        self._equations, self._constraints = equations, constraints
+        response, family = equations.response, equations.response.family
+        self._slopes = slopes = equations.slopes
+        self._scaled_deviance = (
+            family.exponential and response.continuous and not response.censored
+        ) and equations.width == slopes + 1
+        self._quadratic = self._scaled_deviance and family.least_squares and not response.relinked
+        self.exact = self._quadratic and not constraints.shared[:slopes].any()
         """Whether one step reaches the maximum, as in least squares."""
-        self.low = np.array([extra.low for extra in family.extras])
-        self.high = np.array([extra.high for extra in family.extras])
+        self.low, self.high = np.outer([-np.inf, np.inf], np.ones(equations.width))
+        for _, span, design, extra in equations.extras:
+            if extra and not design:
+                self.low[span], self.high[span] = extra.low, extra.high
 
     def __call__(
         self, theta: Array, sizes: Array, gradient: Array, information: Array, fraction: Array
     ) -> Array:
         """(runs, k, width) parameters after each run's `fraction` of its step."""
-        response, slopes = self._response, self._slopes
+        response, slopes = self._equations.response, self._slopes
         if self._scaled_deviance:
             step = self._with_dispersion(gradient, information, sizes)
         elif response.family.extras:
@@ -37,52 +43,70 @@ class RegressionStep:
             step = self._newton(gradient, information)
         if response.link.name == "inverse" and not response.has_offset:
             self._stop_short_of_pole(theta[..., :slopes], step[..., :slopes], information)
-        moved: Array = theta + fraction[:, None, None] * step
+        moved = self._constraints.imposed(theta + fraction[:, None, None] * step)
         if response.family.extras:
-            moved[..., slopes:] = moved[..., slopes:].clip(self.low, self.high)
-        if response.family.variance_power is not None:
-            moved[moved[..., slopes] < response.rough_extras[0] + _LOG_COLLAPSE] = np.nan
+            moved.clip(self.low, self.high, out=moved)
+        if response.continuous:
+            floor = response.rough_extras[0] + _LOG_COLLAPSE / response.family.dispersion_exponent
+            moved[moved[..., slopes] < floor] = np.nan
         return moved
 
     def _newton(self, gradient: Array, information: Array) -> Array:
-        equations, reach = self._response.equations, self._response.link.reach
-        return bounded_step(information, gradient, equations, self._design_width, reach)
+        equations = self._equations
+        reach = np.inf if self._quadratic else equations.response.link.reach
+        shape = len(equations.predictors), equations.design.width
+        return bounded_step(information, gradient, *shape, reach, self._constraints)
 
     def _stop_short_of_pole(self, coefficients: Array, step: Array, information: Array) -> None:
         """The mean is infinite at a predictor of 0, which so moves by at most half of itself."""
         own = information[..., : self._slopes, : self._slopes]
         size, move = (np.einsum("...a,...ab,...b", v, own, v) for v in (coefficients, step))
-        step *= np.fmin(1.0, np.sqrt(np.abs(size / move)) / 2)[..., None]
+        step *= self._constraints.common(np.fmin(1.0, np.sqrt(np.abs(size / move)) / 2)[..., None])
 
     def _with_dispersion(self, gradient: Array, information: Array, sizes: Array) -> Array:
-        """The coefficients do not depend on the dispersion, which has a closed form given them."""
-        step = self._newton(gradient[..., :-1], information[..., :-1, :-1])
-        half_deviance = information[..., -1, -1]
+        """A step of the coefficients; given them, the dispersion has a closed form."""
+        slope, curvature = gradient[..., :-1], information[..., :-1, :-1]
+        step, half_deviance = self._newton(slope, curvature), information[..., -1, -1]
         # This lies between a half and the whole of the size, but cancels at a very poor fit.
         expected = (half_deviance - gradient[..., -1]).clip(sizes / 2, sizes)
-        if self.exact:
-            left = half_deviance - np.vecdot(step, gradient[..., :-1]) / 2
+        if self._quadratic:
+            # A class gains g's - s'Hs/2, and at its own maximum Hs = g.
+            pulled = slope if self.exact else np.vecdot(curvature, step[..., None, :])
+            left = half_deviance - np.vecdot(step, slope - pulled / 2)
             left = np.where(left < -1e-9 * half_deviance, np.nan, left)
             half_deviance = np.maximum(left, 1e-13 * half_deviance)
-        return np.concatenate([step, np.log(half_deviance / expected)[..., None]], axis=-1)
+        found, expected = (
+            self._constraints.pooled(one[..., None], slice(-1, None))
+            for one in (half_deviance, expected)
+        )
+        return np.concatenate([step, np.log(found / expected)], axis=-1)
 
     def _with_extras(self, extras: Array, gradient: Array, information: Array) -> Array:
         """Extras that press on a bound stay there, and the rest move a limited way."""
         slopes, held = self._slopes, np.zeros(gradient.shape, bool)
-        falling = gradient[..., slopes:] < 0
-        held[..., slopes:] = np.where(falling, extras <= self.low, extras >= self.high)
-        crossed = held[..., None] | held[..., None, :]
-        information = np.where(crossed, np.eye(gradient.shape[-1]), information)
-        gradient = np.where(held, 0.0, gradient)
+        low, high = self.low[slopes:], self.high[slopes:]
+        falling = self._constraints.pooled(gradient[..., slopes:], slice(slopes, None)) < 0
+        held[..., slopes:] = np.where(falling, extras <= low, extras >= high)
+        if held.any():
+            crossed = held[..., None] | held[..., None, :]
+            information = np.where(crossed, np.eye(gradient.shape[-1]), information)
+            gradient = np.where(held, 0.0, gradient)
         step = self._newton(gradient, information)
         wanted = step[..., slopes:]
-        allowed = wanted.clip(-_LONGEST_EXTRA_STEP, _LONGEST_EXTRA_STEP)
-        allowed = (extras + allowed).clip(self.low, self.high) - extras
+        allowed = (extras + self._shortened(wanted)).clip(low, high) - extras
         cut = (np.abs(allowed - wanted) > 1e-9).any(axis=-1)
-        if cut.any():
+        if (runs := cut.any(axis=-1)).any():
             # The coefficients' step assumed the whole move of the extras, so take them apart.
-            apart = information[cut]
-            apart[:, :slopes, slopes:] = apart[:, slopes:, :slopes] = 0
-            step[cut] = self._newton(gradient[cut], apart)
-            wanted[:] = wanted.clip(-_LONGEST_EXTRA_STEP, _LONGEST_EXTRA_STEP)
+            apart, cut = information[runs], cut[runs]
+            apart[cut, :slopes, slopes:] = apart[cut, slopes:, :slopes] = 0
+            step[runs] = self._newton(gradient[runs], apart)
+            wanted[:] = self._shortened(wanted)
         return step
+
+    def _shortened(self, steps: Array) -> Array:
+        """Each extra's equation keeps its direction."""
+        extras = self._equations.extras
+        starts = [one.span.start - self._slopes for one in extras]
+        longest = np.maximum.reduceat(np.abs(steps), starts, axis=-1)
+        factors = np.fmin(1.0, _LONGEST_EXTRA_STEP / longest)
+        return np.asarray(steps * factors.repeat([one.width for one in extras], axis=-1))

@@ -26,21 +26,22 @@ def quantile_residuals(scene: Scene) -> Residuals:
 
     Each row's class is drawn from its posterior: the most probable class would cut off the tails.
     """
-    rng, y = np.random.default_rng(0), scene.rows[scene.y.name]
-    classes = choose_rows(scene.posteriors, rng)
+    rng, response, distribution = np.random.default_rng(0), scene.glm.response, scene.distribution
+    classes, y = choose_rows(scene.posteriors, rng), response.seen(scene.rows)
     own = classes, np.arange(len(y))
-    below = scene.response_cdf(y)[own]
-    if not scene.glm.continuous:
-        below -= rng.random(len(y)) * (below - scene.response_cdf(y - 1)[own])
+    low, high = distribution.cdf_before(y)[own], distribution.cdf(y)[own]
+    if response.event:
+        high[scene.rows[response.event] == 0] = 1
+    below = high - rng.random(len(y)) * (high - low)
     values = normal_quantile(below.clip(_SMALLEST_TAIL, 1 - _SMALLEST_TAIL))
-    return Residuals(classes, scene.glm.means(scene.coefficients, scene.rows)[own], values)
+    return Residuals(classes, distribution.means()[own], values)
 
 
 def expected_counts(scene: Scene, uppers: Array) -> Array:
     """(k, bins) observations that each class expects above one of `uppers` and up to the next."""
     some = scene.first(max(2_000, _MOST_EVALUATIONS // (len(uppers) * scene.fit.k)))
-    weights = some.shares * some.weights
-    below = [np.vecdot(weights, some.response_cdf(np.full(len(some.rows), top))) for top in uppers]
+    weights, cdf = some.shares * some.weights, some.distribution.cdf
+    below = [np.vecdot(weights, cdf(np.full(len(some.rows), top))) for top in uppers]
     return np.diff(below, axis=0).T.clip(0)
 
 

@@ -45,7 +45,7 @@ def coefficients(fit: Fit, request: Request) -> Figure:
 def _wanted_terms(fit: Fit, request: Request) -> list[tuple[str, str]]:
     """Blocks and terms, in the order of the tables; with `variables`, only those that hold one."""
     book, s = fit.codebook, fit.specification
-    used = [name for column in book.regressors + book.concomitants for name, _ in column.atoms]
+    used = [name for column in book.columns for name, _ in column.atoms]
     chosen = set(request.chosen(list(dict.fromkeys(used))))
 
     def names(columns: Sequence[Regressor]) -> list[str]:
@@ -59,6 +59,7 @@ def _wanted_terms(fit: Fit, request: Request) -> list[tuple[str, str]]:
     if s.y and s.family == "multinomial":
         prefixes = [f"{level.name}:" for level in book.variables[s.y].levels[1:]]
     glm = [("glm", prefix + name) for prefix in prefixes for name in names(book.regressors)]
+    glm += [("inflate", name) for name in names(book.inflate)]
     return glm + [("concomitant", name) for name in names(book.concomitants)]
 
 
@@ -76,7 +77,7 @@ def _panel(axes: Axes, entries: list[_Entry], k: int, null: float) -> None:
         _remark(axes, 0, "base class")
     if not first.term.endswith("_cons"):
         axes.axvline(null, color=style.MUTED, linewidth=0.7, linestyle="--", zorder=1)
-    title = f"Membership: {first.term}" if first.block == "concomitant" else first.term
+    title = {"concomitant": "Membership: ", "inflate": "Zeros: "}.get(first.block, "") + first.term
     if first.label:
         title = f"{style.fitted_text(title, 26)}\n{style.fitted_text(first.label, 28)}"
     axes.set_title(title if first.label else style.fitted_text(title, 26, 2))

@@ -71,14 +71,16 @@ def rootogram(scene: Scene, request: Request) -> Figure:
 
 def _bins(scene: Scene) -> _Bins:
     """A few far values are left out, or the rest would fall into one bin."""
-    y, weights = scene.rows[scene.y.name], scene.weights
+    y, weights = scene.glm.response.seen(scene.rows), scene.weights
     low, high = weighted_quantiles(y, weights, [0.01, 0.99])
     reach = max(high - low, 0 if scene.glm.continuous else 20) / 2 or np.inf
     near = (y >= low - reach) & (y <= high + reach)
     # Zero is where a model of counts most often fails, so it is shown if it is at all close.
     zero = [0.0] if not scene.glm.continuous and low < reach else []
     edges = histogram_edges(np.r_[zero, y[near]], 60, whole=not scene.glm.continuous)
-    expected = expected_counts(scene, edges if scene.glm.continuous else edges - 0.5)
+    # As in the histogram, a mass on an edge belongs to the bin on its right.
+    uppers = np.r_[np.nextafter(edges[:-1], -np.inf), edges[-1]]
+    expected = expected_counts(scene, uppers if scene.glm.continuous else edges - 0.5)
     far = weights[~near].sum() / weights.sum()
     note = f"{percent(far)} of the observations lie beyond the axis." if far else ""
     return _Bins(edges, np.histogram(y, edges, weights=weights)[0], expected, note)

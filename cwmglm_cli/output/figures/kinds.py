@@ -71,7 +71,7 @@ def horizontal_choices(fit: "Fit | DPFit") -> list[str]:
     s, book = fit.specification, fit.codebook
     regressors, concomitants = (
         [name for column in columns for name, _ in column.atoms]
-        for columns in (book.regressors, book.concomitants)
+        for columns in (book.regressors + book.inflate + book.dispersion, book.concomitants)
     )
     names = [*regressors, *kept(fit, s.covariates), *concomitants, s.exposure, s.offset, s.trials]
     return [name for name in dict.fromkeys(names) if isinstance(name, str)]
@@ -89,10 +89,11 @@ FIT_KINDS = (
     Kind(
         "regression",
         "curves",
-        "a response and a covariate",
-        lambda fit: fit.specification.y and horizontal_choices(fit),
+        "a covariate, and a response that is not a censored time",
+        lambda fit: fit.specification.y and not fit.specification.event and horizontal_choices(fit),
         ("against", "at"),
     ),
+    Kind("survival", "survival", "times with --event", lambda fit: fit.specification.event),
     Kind(
         "pairs",
         "pairs",
@@ -109,12 +110,17 @@ FIT_KINDS = (
         "coefficients",
         "estimates",
         "a response or concomitant variables",
-        lambda fit: any(p.block in ("glm", "concomitant") for p in fit.parameters),
+        lambda fit: any(p.block in ("glm", "inflate", "concomitant") for p in fit.parameters),
         ("variables", "eform"),
         uses_data=False,
     ),
     Kind("uncertainty", "uncertainty", "two or more classes", lambda fit: fit.k > 1),
-    Kind("distribution", "frequencies", "a response", _support),
+    Kind(
+        "distribution",
+        "frequencies",
+        "a response that is not a censored time",
+        lambda fit: _support(fit) and not fit.specification.event,
+    ),
     Kind(
         "rootogram",
         "frequencies",
@@ -130,7 +136,7 @@ FIT_KINDS = (
     Kind(
         "calibration",
         "residuals",
-        "a binomial or multinomial response",
+        "a binomial or categorical response",
         lambda fit: _support(fit) in ("binary", "successes", "levels"),
     ),
     Kind("trace", "estimates", uses_data=False),
@@ -148,6 +154,8 @@ KIND_NAMES = tuple(dict.fromkeys(kind.name for kind in FIT_KINDS + DP_KINDS))
 def main_kind(fit: "Fit") -> str:
     """The figure that says most about a model."""
     s = fit.specification
+    if s.event:
+        return "survival"
     if s.y and len(fit.codebook.regressors) > 1:
         return "regression"
     if s.y:

@@ -30,7 +30,7 @@ def profiles(scene: Scene, request: Request) -> Figure:
     model, notes = scene.model, []
     glm = model.regression
     names = [*(glm.modelled if glm else ()), *modelled_covariates(model)]
-    names += [*(glm.design.variables if glm else ()), *required_inputs(model)]
+    names += [*(glm.variables if glm else ()), *required_inputs(model)]
     estimates = {
         (row["class"] - 1, row["term"]): row
         for row in scene.fit.estimate_rows(request.level)

@@ -40,6 +40,7 @@ def residuals(scene: Scene, request: Request) -> Figure:
         "If the model is right, the left shows no pattern and the right follows the line.",
         "Each row's class is drawn from its posterior.",
         "" if scene.glm.continuous else "Residuals of whole numbers are randomised.",
+        "Those of censored rows are drawn within their range." * scene.glm.response.censored,
         scene.note(),
     ]
     title = f"Residuals of {style.short(scene.y.name)}"

@@ -13,7 +13,7 @@ from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.codebook import Variable
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.model import Model
-from cwmglm_cli.core.parts.family import Outcome
+from cwmglm_cli.core.parts.distribution import Distribution
 from cwmglm_cli.core.parts.regression import Regression
 from cwmglm_cli.core.results import Fit
 from cwmglm_cli.core.rows import Rows
@@ -126,14 +126,10 @@ class Scene(Backdrop):
         weights = self.posteriors * self.weights
         return np.asarray((weights @ np.nan_to_num(values).T) / (weights @ ~np.isnan(values).T))
 
-    def response_cdf(self, values: Array) -> Array:
-        """(..., k, rows) each class's probability of a response up to (..., 1, rows) `values`."""
-        glm = self.glm
-        least = {"real": -np.inf, "positive": 1e-300}.get(glm.family.support, 0.0)
-        held = np.maximum(values, least) - glm.response.shift
-        outcome = Outcome(held, self.rows.amounts(glm.response.trials))
-        below = glm.family.cdf(outcome, *glm.predictors(self.coefficients, self.rows))
-        return np.where(values < least, 0.0, below)
+    @cached_property
+    def distribution(self) -> Distribution:
+        """Of the response, in each class and row."""
+        return self.glm.distribution(self.coefficients, self.rows)
 
 
 def shuffled(n: int, most: int) -> Array:

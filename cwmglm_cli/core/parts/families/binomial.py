@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from cwmglm_cli.core.arrays import Array, log_choose
-from cwmglm_cli.core.parts.family import Family, Outcome
+from cwmglm_cli.core.parts.family import Extras, Family, Outcome
 
 
 class Binomial(Family):
@@ -15,7 +15,7 @@ class Binomial(Family):
     links = ("logit", "probit", "cloglog", "log", "identity")
     exponential = True
 
-    def terms(self, outcome: Outcome, eta: Sequence[Array], extras: Array) -> Iterator[Array]:
+    def terms(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Iterator[Array]:
         odds = np.exp(eta[0])
         yield outcome.y * eta[0] - outcome.trials * np.log1p(odds)
         failure = 1 / (1 + odds)
@@ -29,10 +29,10 @@ class Binomial(Family):
             log_choose(outcome.trials, outcome.y) if isinstance(outcome.trials, np.ndarray) else 0.0
         )
 
-    def variance(self, eta: Sequence[Array], extras: Array) -> Array:
+    def variance(self, eta: Sequence[Array], extras: Extras) -> Array:
         return np.asarray(self.mean(eta, extras) * self.mean([-eta[0]], extras))
 
-    def cdf(self, outcome: Outcome, eta: Sequence[Array], extras: Array) -> Array:
+    def cdf(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Array:
         from scipy.special import betainc
 
         spare = outcome.trials - outcome.y
@@ -40,7 +40,7 @@ class Binomial(Family):
         return np.where(spare > 0, below, 1.0)
 
     def draw(
-        self, rng: np.random.Generator, eta: Sequence[Array], extras: Array, trials: Array
+        self, rng: np.random.Generator, eta: Sequence[Array], extras: Extras, trials: Array
     ) -> Array:
         return np.asarray(rng.binomial(trials.astype(np.int64), self.mean(eta, extras)))
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.special import digamma, gammainc, gammaln, zeta
+from scipy.special import digamma, gammainc, gammaincc, gammaln, zeta
 
 from cwmglm_cli.core.arrays import Array
-from cwmglm_cli.core.parts.family import Extra, Family, Outcome
+from cwmglm_cli.core.parts.family import Extra, Extras, Family, Outcome
 
 
 class Gamma(Family):
@@ -18,7 +18,7 @@ class Gamma(Family):
     variance_power = 2
     exponential = True
 
-    def terms(self, outcome: Outcome, eta: Sequence[Array], extras: Array) -> Iterator[Array]:
+    def terms(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Iterator[Array]:
         shape, log_shape = np.exp(-extras[0]), -extras[0]
         log_ratio = outcome.log_y - eta[0]
         pull = shape * (np.exp(log_ratio) - 1)
@@ -34,14 +34,21 @@ class Gamma(Family):
     def constant(self, outcome: Outcome) -> Array:
         return -outcome.log_y
 
-    def variance(self, eta: Sequence[Array], extras: Array) -> Array:
+    def variance(self, eta: Sequence[Array], extras: Extras) -> Array:
         return np.asarray(np.exp(extras[0] + 2 * eta[0]))
 
-    def cdf(self, outcome: Outcome, eta: Sequence[Array], extras: Array) -> Array:
+    def cdf(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Array:
         return np.asarray(gammainc(np.exp(-extras[0]), outcome.y * np.exp(-extras[0] - eta[0])))
 
+    def survival(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Array:
+        return np.asarray(gammaincc(np.exp(-extras[0]), outcome.y * np.exp(-extras[0] - eta[0])))
+
+    def mean_below(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Array:
+        below = gammainc(np.exp(-extras[0]) + 1, outcome.y * np.exp(-extras[0] - eta[0]))
+        return np.asarray(np.exp(eta[0]) * below)
+
     def draw(
-        self, rng: np.random.Generator, eta: Sequence[Array], extras: Array, trials: Array
+        self, rng: np.random.Generator, eta: Sequence[Array], extras: Extras, trials: Array
     ) -> Array:
         return np.asarray(rng.gamma(np.exp(-extras[0]), np.exp(eta[0] + extras[0]))).clip(1e-300)
 

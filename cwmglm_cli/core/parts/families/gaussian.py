@@ -5,21 +5,22 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from cwmglm_cli.core.arrays import LOG_2PI, Array
-from cwmglm_cli.core.parts.family import Extra, Family, Outcome
+from cwmglm_cli.core.parts.derivatives import location_scale_terms
+from cwmglm_cli.core.parts.family import Extra, Extras, Family, Outcome, Support
 from cwmglm_cli.core.parts.links import normal_cdf
 
 
 class Gaussian(Family):
-    support = "real"
+    support: Support = "real"
     scale = "identity"
-    links = ("identity", "log", "inverse")
+    links: tuple[str, ...] = ("identity", "log", "inverse")
     extras = (Extra("variance"),)
     variance_power = 0
-    exponential = True
+    exponential = least_squares = True
 
-    def terms(self, outcome: Outcome, eta: Sequence[Array], extras: Array) -> Iterator[Array]:
+    def terms(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Iterator[Array]:
         precision = np.exp(-extras[0])
-        half_square = outcome.y - eta[0]
+        half_square = self._normal_values(outcome) - eta[0]
         pull = half_square * precision
         half_square *= pull
         half_square *= 0.5
@@ -28,14 +29,38 @@ class Gaussian(Family):
         yield half_square - 0.5
         yield from (precision, pull, half_square)
 
-    def variance(self, eta: Sequence[Array], extras: Array) -> Array:
+    def variance(self, eta: Sequence[Array], extras: Extras) -> Array:
         return np.asarray(np.exp(extras[0]))
 
-    def cdf(self, outcome: Outcome, eta: Sequence[Array], extras: Array) -> Array:
-        return normal_cdf((outcome.y - eta[0]) * np.exp(-extras[0] / 2))
+    def cdf(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Array:
+        return normal_cdf(self._z(outcome, eta, extras))
+
+    def _z(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Array:
+        return np.asarray((self._normal_values(outcome) - eta[0]) * np.exp(-extras[0] / 2))
+
+    def _normal_values(self, outcome: Outcome) -> Array:
+        return outcome.y
+
+    def survival(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Array:
+        return normal_cdf(-self._z(outcome, eta, extras))
+
+    def mean_below(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Array:
+        z = self._z(outcome, eta, extras)
+        return np.asarray(eta[0] * normal_cdf(z) - np.exp((extras[0] - z * z - LOG_2PI) / 2))
+
+    def tail_terms(
+        self, outcome: Outcome, eta: Sequence[Array], extras: Extras, upper: bool
+    ) -> Iterator[Array]:
+        from scipy.special import erfcx, log_ndtr
+
+        z, sign = self._z(outcome, eta, extras), -1 if upper else 1
+        # The inverse Mills ratio phi/Phi, in a form that keeps its digits far into the tail.
+        ratio = sign * np.sqrt(2 / np.pi) / erfcx(-sign * np.sqrt(0.5) * z)
+        logs = log_ndtr(sign * z), ratio, -ratio * (z + ratio)
+        return location_scale_terms(z, np.exp(-extras[0] / 2), 0.5, *logs)
 
     def draw(
-        self, rng: np.random.Generator, eta: Sequence[Array], extras: Array, trials: Array
+        self, rng: np.random.Generator, eta: Sequence[Array], extras: Extras, trials: Array
     ) -> Array:
         return np.asarray(rng.normal(eta[0], np.exp(extras[0] / 2)))
 

@@ -5,7 +5,17 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from cwmglm_cli.core.arrays import LOG_2PI, Array
-from cwmglm_cli.core.parts.family import Extra, Family, Outcome
+from cwmglm_cli.core.parts.family import Extra, Extras, Family, Outcome
+from cwmglm_cli.core.parts.links import normal_cdf
+
+
+def _standardised(outcome: Outcome, log_mean: Array, log_phi: Array) -> tuple[Array, Array]:
+    """The distribution function is Phi(z) plus a mirrored term."""
+    from scipy.special import log_ndtr
+
+    root, ratio = np.sqrt(np.exp(-log_phi) / outcome.y), outcome.y * np.exp(-log_mean)
+    mirrored = 2 * np.exp(-log_phi - log_mean) + log_ndtr(-root * (ratio + 1))
+    return root * (ratio - 1), np.exp(mirrored)
 
 
 class InverseGaussian(Family):
@@ -17,7 +27,7 @@ class InverseGaussian(Family):
     variance_power = 3
     exponential = True
 
-    def terms(self, outcome: Outcome, eta: Sequence[Array], extras: Array) -> Iterator[Array]:
+    def terms(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Iterator[Array]:
         ratio = outcome.y * np.exp(-eta[0])
         excess = ratio - 1
         weight = np.exp(-extras[0]) * (1 / outcome.y)
@@ -32,19 +42,23 @@ class InverseGaussian(Family):
     def constant(self, outcome: Outcome) -> Array:
         return -1.5 * outcome.log_y
 
-    def variance(self, eta: Sequence[Array], extras: Array) -> Array:
+    def variance(self, eta: Sequence[Array], extras: Extras) -> Array:
         return np.asarray(np.exp(extras[0] + 3 * eta[0]))
 
-    def cdf(self, outcome: Outcome, eta: Sequence[Array], extras: Array) -> Array:
-        from scipy.special import log_ndtr, ndtr
+    def cdf(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Array:
+        z, mirrored = _standardised(outcome, eta[0], extras[0])
+        return np.asarray(normal_cdf(z) + mirrored)
 
-        root = np.sqrt(np.exp(-extras[0]) / outcome.y)
-        ratio = outcome.y * np.exp(-eta[0])
-        mirrored = 2 * np.exp(-extras[0] - eta[0]) + log_ndtr(-root * (ratio + 1))
-        return np.asarray(ndtr(root * (ratio - 1)) + np.exp(mirrored))
+    def survival(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Array:
+        z, mirrored = _standardised(outcome, eta[0], extras[0])
+        return np.asarray(normal_cdf(-z) - mirrored)
+
+    def mean_below(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Array:
+        z, mirrored = _standardised(outcome, eta[0], extras[0])
+        return np.asarray(np.exp(eta[0]) * (normal_cdf(z) - mirrored))
 
     def draw(
-        self, rng: np.random.Generator, eta: Sequence[Array], extras: Array, trials: Array
+        self, rng: np.random.Generator, eta: Sequence[Array], extras: Extras, trials: Array
     ) -> Array:
         return np.asarray(rng.wald(np.exp(eta[0]), np.exp(-extras[0])))
 

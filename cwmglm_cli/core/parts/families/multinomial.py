@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from cwmglm_cli.core.arrays import Array, choose_rows, normalise_logs
-from cwmglm_cli.core.parts.family import Family, Outcome
+from cwmglm_cli.core.parts.family import Extras, Family, Outcome
 
 
 def _shares(eta: Sequence[Array]) -> tuple[Array, Array]:
@@ -19,9 +19,9 @@ class Multinomial(Family):
 
     support = "levels"
     scale = "logit"
-    links = ("logit",)
+    links: tuple[str, ...] = ("logit",)
 
-    def terms(self, outcome: Outcome, eta: Sequence[Array], extras: Array) -> Iterator[Array]:
+    def terms(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Iterator[Array]:
         shares, log_total = _shares(eta)
         chosen = [(outcome.y == level + 1).astype(float) for level in range(len(eta))]
         log_density = -log_total
@@ -36,23 +36,24 @@ class Multinomial(Family):
             negated = -share
             yield from (negated * later for later in shares[index + 1 :])
 
-    def mean(self, eta: Sequence[Array], extras: Array) -> Array:
+    def mean(self, eta: Sequence[Array], extras: Extras) -> Array:
         return np.moveaxis(_shares(eta)[0], 0, -2)
 
-    def matching(self, mean: Array) -> Sequence[Array]:
+    def inverse_mean(self, mean: Array) -> Sequence[Array]:
         base, *others = np.moveaxis(np.log(mean.clip(1e-20)), -2, 0)
         return [level - base for level in others]
 
-    def variance(self, eta: Sequence[Array], extras: Array) -> Array:
+    def variance(self, eta: Sequence[Array], extras: Extras) -> Array:
         shares = self.mean(eta, extras)
         return np.asarray((shares * (1 - shares)).sum(axis=-2))
 
-    def cdf(self, outcome: Outcome, eta: Sequence[Array], extras: Array) -> Array:
+    def cdf(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Array:
         shares = self.mean(eta, extras)
-        return np.asarray((shares * (np.arange(len(eta) + 1)[:, None] <= outcome.y)).sum(axis=-2))
+        reached = np.arange(shares.shape[-2])[:, None] <= outcome.y
+        return np.asarray((shares * reached).sum(axis=-2))
 
     def draw(
-        self, rng: np.random.Generator, eta: Sequence[Array], extras: Array, trials: Array
+        self, rng: np.random.Generator, eta: Sequence[Array], extras: Extras, trials: Array
     ) -> Array:
         return choose_rows(self.mean(eta, extras), rng)
 

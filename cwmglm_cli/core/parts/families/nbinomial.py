@@ -3,15 +3,16 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.special import betainc, digamma, gammaln, zeta
+from scipy.special import betainc, digamma, gammaln
 
 from cwmglm_cli.core.arrays import Array, log_factorial
-from cwmglm_cli.core.parts.family import Extra, Family, Outcome
+from cwmglm_cli.core.parts.derivatives import trigamma
+from cwmglm_cli.core.parts.family import Extra, Extras, Family, Outcome
 
 _SERIES_FROM = 1e3
 
 
-def _rising(y: Array, size: Array) -> list[Array]:
+def rising_factorial(y: Array, size: Array) -> list[Array]:
     """log(gamma(y + size) / gamma(size) / size^y), and its two derivatives in -log(size).
 
     Near the Poisson limit the differences cancel, so Stirling's series takes over.
@@ -21,8 +22,10 @@ def _rising(y: Array, size: Array) -> list[Array]:
     exact = [
         gammaln(whole) - gammaln(size) - y * np.log(size),
         y - gap,
-        gap + size**2 * (zeta(2, whole) - zeta(2, size)),
+        gap + size**2 * (trigamma(whole) - trigamma(size)),
     ]
+    if not (size >= _SERIES_FROM).any():
+        return exact
     growth, share = np.log1p(y / size), y / whole
     late = share * (2 * (1 - share) ** 2 + 2 - share)
     series = [
@@ -40,9 +43,9 @@ class NegativeBinomial(Family):
     links = ("log", "identity")
     extras = (Extra("alpha", start=-1.0, low=np.log(1e-10), high=np.log(1e6)),)
 
-    def terms(self, outcome: Outcome, eta: Sequence[Array], extras: Array) -> Iterator[Array]:
+    def terms(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Iterator[Array]:
         y, size = outcome.y, np.exp(-extras[0])
-        rising, rising_slope, rising_bend = outcome.by_count(lambda count: _rising(count, size))
+        rising, rising_slope, rising_bend = outcome.by_count(rising_factorial, size)
         excess = np.exp(eta[0] + extras[0])
         log_inflation = np.log1p(excess)
         whole = y + size
@@ -60,18 +63,33 @@ class NegativeBinomial(Family):
     def constant(self, outcome: Outcome) -> Array:
         return -log_factorial(outcome.y)
 
-    def variance(self, eta: Sequence[Array], extras: Array) -> Array:
-        return np.asarray(np.exp(eta[0]) + np.exp(extras[0] + 2 * eta[0]))
+    def size(self, eta: Sequence[Array], extras: Extras) -> Array:
+        """The shape of the gamma distribution of the Poisson rates."""
+        return np.asarray(np.exp(-extras[0]))
 
-    def cdf(self, outcome: Outcome, eta: Sequence[Array], extras: Array) -> Array:
-        share = 1 / (1 + np.exp(-eta[0] - extras[0]))
-        return np.asarray(1 - betainc(outcome.y + 1, np.exp(-extras[0]), share))
+    def variance(self, eta: Sequence[Array], extras: Extras) -> Array:
+        return np.asarray(np.exp(eta[0]) + np.exp(2 * eta[0]) / self.size(eta, extras))
+
+    def cdf(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Array:
+        size, above = self.size(eta, extras), self.survival(outcome, eta, extras)
+        # Near the Poisson limit this argument rounds to 1, so it serves only in the lower tail.
+        below = betainc(size, outcome.y + 1, size / (size + np.exp(eta[0])))
+        return np.where(above < 0.999, 1 - above, below)
+
+    def survival(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Array:
+        size, mean = self.size(eta, extras), np.exp(eta[0])
+        return np.asarray(betainc(outcome.y + 1, size, mean / (size + mean)))
+
+    def mean_below(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Array:
+        size, mean = self.size(eta, extras), np.exp(eta[0])
+        above = betainc(np.maximum(outcome.y, 1), size + 1, mean / (size + mean))
+        return np.asarray(mean * (1 - above) * (outcome.y > 0))
 
     def draw(
-        self, rng: np.random.Generator, eta: Sequence[Array], extras: Array, trials: Array
+        self, rng: np.random.Generator, eta: Sequence[Array], extras: Extras, trials: Array
     ) -> Array:
-        rate = rng.gamma(np.exp(-extras[0]), np.exp(eta[0] + extras[0]))
-        return np.asarray(rng.poisson(np.minimum(rate, 1e18)))
+        size = self.size(eta, extras)
+        return np.asarray(rng.poisson(np.minimum(rng.gamma(size, np.exp(eta[0]) / size), 1e18)))
 
 
 FAMILY = NegativeBinomial()

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import betaln, digamma, stdtr, zeta
 
 from cwmglm_cli.core.arrays import Array
-from cwmglm_cli.core.parts.family import Extra, Family, Outcome
+from cwmglm_cli.core.parts.family import Extra, Extras, Family, Outcome
 
 
 class StudentT(Family):
@@ -18,7 +18,7 @@ class StudentT(Family):
     variance_power = 0
     has_deviance = False
 
-    def terms(self, outcome: Outcome, eta: Sequence[Array], extras: Array) -> Iterator[Array]:
+    def terms(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Iterator[Array]:
         df = np.exp(extras[1])
         half, power = df / 2, (df + 1) / 2
         precision = np.exp(-extras[0] - extras[1])
@@ -40,14 +40,23 @@ class StudentT(Family):
         bend = half * half * (zeta(2, half) - zeta(2, power))
         yield bend + scale_score - df_score + scale_scale - df * far
 
-    def variance(self, eta: Sequence[Array], extras: Array) -> Array:
+    def variance(self, eta: Sequence[Array], extras: Extras) -> Array:
         return np.asarray(np.exp(extras[0]))
 
-    def cdf(self, outcome: Outcome, eta: Sequence[Array], extras: Array) -> Array:
+    def cdf(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Array:
         return np.asarray(stdtr(np.exp(extras[1]), (outcome.y - eta[0]) * np.exp(-extras[0] / 2)))
 
+    def survival(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Array:
+        return self.cdf(Outcome(-outcome.y), [-eta[0]], extras)
+
+    def mean_below(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Array:
+        df, square = np.exp(extras[1]), (outcome.y - eta[0]) ** 2
+        density = np.exp(next(self.terms(outcome, eta, extras)))
+        pulled = density * (df * np.exp(extras[0]) + square) / np.maximum(df - 1, 1e-8)
+        return np.asarray(eta[0] * self.cdf(outcome, eta, extras) - pulled)
+
     def draw(
-        self, rng: np.random.Generator, eta: Sequence[Array], extras: Array, trials: Array
+        self, rng: np.random.Generator, eta: Sequence[Array], extras: Extras, trials: Array
     ) -> Array:
         return np.asarray(eta[0] + np.exp(extras[0] / 2) * rng.standard_t(np.exp(extras[1])))
 

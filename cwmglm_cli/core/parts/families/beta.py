@@ -1,0 +1,64 @@
+"""The beta distribution, with variance mean (1 - mean) phi / (1 + phi). 1/phi is its precision."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy.special import betainc, digamma, expit, gammaln
+
+from cwmglm_cli.core.arrays import Array
+from cwmglm_cli.core.parts.derivatives import trigamma
+from cwmglm_cli.core.parts.family import Extra, Extras, Family, Outcome
+
+
+def _shapes(eta: Sequence[Array], extras: Extras) -> tuple[Array, Array]:
+    precision = np.exp(-extras[0])
+    return precision * expit(eta[0]), precision * expit(-eta[0])
+
+
+class Beta(Family):
+    support = "unit"
+    scale = "logit"
+    bounds = (-100.0, 100.0)
+    links = ("logit", "probit", "cloglog")
+    extras = (Extra("phi"),)
+    variance_power = 1
+    has_deviance = False
+
+    def terms(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Iterator[Array]:
+        (a, b), precision = _shapes(eta, extras), np.exp(-extras[0])
+        log_y, log_rest = outcome.log_y, np.log1p(-outcome.y)
+        yield gammaln(precision) - gammaln(a) - gammaln(b) + a * log_y + b * log_rest
+        score_a, score_b = log_y - digamma(a), log_rest - digamma(b)
+        slope = a * b / precision
+        mean_score = slope * (score_a - score_b)
+        dispersion_score = -(a * score_a + b * score_b + precision * digamma(precision))
+        yield from (mean_score, dispersion_score)
+        curve_a, curve_b = trigamma(a), trigamma(b)
+        yield slope * slope * (curve_a + curve_b) - mean_score * (b - a) / precision
+        curve_a, curve_b = a * curve_a, b * curve_b
+        yield mean_score - slope * (curve_a - curve_b)
+        yield dispersion_score + a * curve_a + b * curve_b - precision**2 * trigamma(precision)
+
+    def constant(self, outcome: Outcome) -> Array:
+        return np.asarray(-outcome.log_y - np.log1p(-outcome.y))
+
+    def variance(self, eta: Sequence[Array], extras: Extras) -> Array:
+        return np.asarray(expit(eta[0]) * expit(-eta[0]) * expit(extras[0]))
+
+    def cdf(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Array:
+        return np.asarray(betainc(*_shapes(eta, extras), outcome.y))
+
+    def survival(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Array:
+        return self.cdf(Outcome(1 - outcome.y), [-eta[0]], extras)
+
+    def mean_below(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Array:
+        a, b = _shapes(eta, extras)
+        return np.asarray(expit(eta[0]) * betainc(a + 1, b, outcome.y))
+
+    def draw(
+        self, rng: np.random.Generator, eta: Sequence[Array], extras: Extras, trials: Array
+    ) -> Array:
+        return np.asarray(rng.beta(*_shapes(eta, extras))).clip(1e-300, 1 - 2**-53)
+
+
+FAMILY = Beta()

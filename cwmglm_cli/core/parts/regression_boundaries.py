@@ -1,0 +1,81 @@
+"""The directions of a regression's parameters that its rows leave open."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from cwmglm_cli.core.arrays import Array
+from cwmglm_cli.core.parts.constraints import Constraints, lift, restrict
+from cwmglm_cli.core.parts.equations import Equations
+from cwmglm_cli.core.parts.newton import FAR, flat_directions, weak_directions
+
+
+class Curvatures(NamedTuple):
+    """Each class's (width, width) X'ZX, and its information."""
+
+    equations: Equations
+    constraints: Constraints
+    grams: Array
+    informations: Array
+
+    @property
+    def unit(self) -> float:
+        """Of a predictor: the response's scale under the identity link."""
+        response = self.equations.response
+        return response.variable.scale if response.link.name == "identity" else 1.0
+
+    def flat(
+        self, blocks: Array, references: Array, columns: Array, least: float
+    ) -> Iterator[Array]:
+        """(k·width, count) moves of these columns, curved under `least` times the reference."""
+        for numbers in self.constraints.independent_groups(columns):
+            pair = restrict(numbers, blocks), restrict(numbers, references)
+            yield lift(numbers, flat_directions(*pair, least))
+
+
+def undetermined(curvatures: Curvatures, at_ends: Array, least: float) -> Array:
+    """Where no rows inform a direction, or it predicts their outcomes with certainty.
+
+    `at_ends` (k, width) marks the parameters that are at an end of their range.
+    """
+    equations, constraints, grams, informations = curvatures
+    coefficients, separable = np.zeros((2, equations.width), bool)
+    for one in equations.all:
+        coefficients[one.span] = one.design is not None
+        # An extra that has a bound is a logit or an overdispersion, and flattens toward it.
+        bounded = one.design and one.extra and one.extra.low > -np.inf
+        separable[one.span] = bool(bounded) or equations.response.family.ordered
+    separable[: equations.slopes] = equations.response.separable
+    average = np.broadcast_to(grams.sum(axis=0) / grams[:, 0, 0].sum(), grams.shape)
+    units = np.where(np.arange(equations.width) < equations.slopes, curvatures.unit, 1.0)
+    references = (grams + 1e-9 * average) / np.outer(units, units)
+    ends = constraints.numbers(at_ends)
+    return np.hstack(
+        [
+            *curvatures.flat(grams, average, coefficients, least),
+            *curvatures.flat(informations, references, separable, least),
+            lift(ends, np.eye(ends.max() + 1)),
+        ]
+    )
+
+
+def pushes(curvatures: Curvatures, fourth_powers: Callable[[Array], Array]) -> Array:
+    """(count, k, width) long moves of one class's own coefficients, which few rows resist."""
+    equations, constraints, grams, informations = curvatures
+    blocks = informations * curvatures.unit**2 if equations.response.separable else grams
+    found, whole = [], grams.sum(axis=0)
+    for j, own in enumerate(constraints.own[:, : equations.slopes]):
+        if not own.any():
+            continue
+        places, columns = np.ix_(*[np.flatnonzero(own)] * 2), np.eye(equations.slopes)[own]
+        powers = partial(_of_columns, fourth_powers, columns)
+        for direction in weak_directions(blocks[j][places], whole[places], powers):
+            found.append(np.zeros(grams.shape[:2]))
+            found[-1][j, : equations.slopes] = FAR * curvatures.unit * direction @ columns
+    return np.array([*found, *(-push for push in found)])
+
+
+def _of_columns(function: Callable[[Array], Array], columns: Array, directions: Array) -> Array:
+    return function(directions @ columns)
