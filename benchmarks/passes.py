@@ -11,15 +11,38 @@ _MULTINOMIAL_LEVELS = 4
 _BRIEFLY = {"iterate": 3, "iterateglm": 5}
 
 
+# Each has its family, its options, and how its response is `seen`.
+_VARIANTS = {
+    "poisson, 2 shared slopes": ("poisson", {"shared": "x1 x2"}, ""),
+    "poisson, a term left out": ("poisson", {"omit": "2:x1"}, ""),
+    "gaussian, shared slopes and dispersion": (
+        "gaussian",
+        {"shared": "x*", "equal_dispersion": True},
+        "",
+    ),
+    "gaussian, dispersion regressor": ("gaussian", {"dispersion": "x1"}, ""),
+    "gaussian, censored below": ("gaussian", {"ll": 0.5}, ""),
+    "weibull, censored": ("weibull", {"event": "event"}, "event"),
+    "gamma, censored": ("gamma", {"event": "event"}, "event"),
+    "poisson, truncated": ("poisson", {"truncate": 0}, "positive"),
+    "nbinomial, truncated": ("nbinomial", {"truncate": 0}, "positive"),
+    "poisson, hurdle": ("poisson", {"hurdle": True}, ""),
+    "lognormal, hurdle": ("lognormal", {"hurdle": True}, "zeros"),
+    "poisson, point mass": ("poisson", {"pointmass": 0}, ""),
+    "zip, inflation regressor": ("zip", {"inflate": "x1"}, ""),
+}
+
+
 def families(settings: Settings) -> Iterator[Row]:
     """A mixture of 3 regressions on 4 regressors, so that the family is all of the cost."""
     sizes, poisson = settings.size((1000, 1_000_000), (1000, 20_000)), {}
-    for family in sorted(FAMILIES, key=lambda name: name != "poisson"):
+    plain = {name: (name, {}, "") for name in sorted(FAMILIES, key=lambda name: name != "poisson")}
+    for name, (family, more, seen) in (plain | _VARIANTS).items():
         share = _MULTINOMIAL_LEVELS if family == "multinomial" else 1
-        row: Row = {"Family": family + f", for each of {share} levels" * (share > 1)}
+        row: Row = {"Response": name + f", for each of {share} levels" * (share > 1)}
         for rows in sizes:
-            shape = {"rows": rows, "variables": 4, "k": 3, "family": family}
-            options = _BRIEFLY | {"y": "y", "x": "x*", "family": family}
+            shape = {"rows": rows, "variables": 4, "k": 3, "family": family, "seen": seen}
+            options = _BRIEFLY | {"y": "y", "x": "x*", "family": family} | more
             try:
                 seconds = our_pass(shape, options)["seconds"] / share
                 cells = duration(seconds), f"{seconds / poisson.setdefault(rows, seconds):.2f}"

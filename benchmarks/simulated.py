@@ -7,12 +7,19 @@ import pandas as pd
 
 
 def mixture(
-    rows: int, variables: int, k: int, family: str | None = None, levels: int = 0, unused: int = 0
+    rows: int,
+    variables: int,
+    k: int,
+    family: str | None = None,
+    levels: int = 0,
+    unused: int = 0,
+    seen: str = "",
 ) -> pd.DataFrame:
     """Correlated normal `x1`, `x2`, ..., the true `class`, and with a `family` the response `y`.
 
     `levels` adds the factor `g`, and `unused` that many columns of noise. The parameters do not
-    depend on `rows`.
+    depend on `rows`. `seen` makes 30% of the rows `zeros`, or adds an `event` that 30% lack, or
+    makes counts `positive`.
     """
     rng = np.random.default_rng([variables, k])
     priors = rng.dirichlet(np.full(k, 20))
@@ -33,6 +40,12 @@ def mixture(
         eta += effects[columns["g"]]
     if family:
         columns["y"] = response(family, eta, rng).astype(float)
+        if seen == "event":
+            columns["event"] = 1.0 * (rng.random(rows) < 0.7)
+        elif seen == "zeros":
+            columns["y"] *= rng.random(rows) < 0.7
+        elif seen == "positive":
+            columns["y"] += 1
     columns |= {f"u{i}": rng.random(rows, np.float32) for i in range(unused)}
     return pd.DataFrame(columns, copy=False)
 
@@ -43,7 +56,7 @@ def names(variables: int) -> list[str]:
 
 
 def response(family: str, eta: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Draws from a family at the linear predictor `eta`. The multinomial has four levels."""
+    """Draws from a family at the linear predictor `eta`. Categories have four levels."""
     mean, rows = np.exp(eta), len(eta)
     draws = {
         "gaussian": lambda: rng.normal(eta, 0.5),
@@ -54,6 +67,11 @@ def response(family: str, eta: np.ndarray, rng: np.random.Generator) -> np.ndarr
         "gamma": lambda: rng.gamma(4, mean / 4),
         "igaussian": lambda: rng.wald(mean, 10),
         "multinomial": lambda: rng.gumbel(np.outer(eta - 1, [0, 1, -1, 0.5])).argmax(axis=1),
+        "nb1": lambda: rng.negative_binomial(mean, 0.5),
+        "lognormal": lambda: rng.lognormal(eta, 0.5),
+        "weibull": lambda: mean * rng.weibull(2, rows),
+        "beta": lambda: rng.beta(2 * mean, 6).clip(1e-9),
+        "ordinal": lambda: np.searchsorted([0, 1, 2], rng.logistic(eta)),
         "zip": lambda: draws["poisson"]() * (rng.random(rows) > 0.2),
         "zinb": lambda: draws["nbinomial"]() * (rng.random(rows) > 0.2),
     }

@@ -21,10 +21,9 @@ from cwmglm_cli.core.analysis.completed import (
 from cwmglm_cli.core.analysis.fitted import restore
 from cwmglm_cli.core.analysis.imputation import Fills, drawn_fills, expected_fills
 from cwmglm_cli.core.analysis.imputation_model import blurred, discrete_contrasts
-from cwmglm_cli.core.analysis.prediction import regression_inputs
 from cwmglm_cli.core.analysis.simulation import unmodelled_inputs
 from cwmglm_cli.core.data.kinds import read_column
-from cwmglm_cli.core.data.new_rows import encode_new
+from cwmglm_cli.core.data.new_rows import encode_new, regression_inputs
 from cwmglm_cli.core.data.table import Source
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.model import Model

@@ -13,8 +13,7 @@ from cwmglm_cli import __version__
 from cwmglm_cli.api.execution import column_names, execution, source_of, sources_of
 from cwmglm_cli.api.prediction import prediction_inputs
 from cwmglm_cli.core.analysis.fitted import on_own_sample, restore
-from cwmglm_cli.core.analysis.prediction import regression_inputs, required_inputs
-from cwmglm_cli.core.data.new_rows import encode_new
+from cwmglm_cli.core.data.new_rows import encode_new, regression_inputs, required_inputs
 from cwmglm_cli.core.dp.columns import new_rows
 from cwmglm_cli.core.dp.posterior import DPResult
 from cwmglm_cli.core.dp.results import DPFit
@@ -24,6 +23,7 @@ from cwmglm_cli.core.results import Fit, Ranking
 from cwmglm_cli.core.rows import Rows
 from cwmglm_cli.files.atomic import atomic_write
 from cwmglm_cli.output.figures import kinds
+from cwmglm_cli.output.figures.files import file_format
 from cwmglm_cli.output.figures.request import Request
 from cwmglm_cli.output.view import View
 from cwmglm_cli.stata.rows import with_weight
@@ -100,7 +100,7 @@ def save_figure(figure: "Figure", path: str | Path) -> None:
     """Write a figure atomically, as PNG, SVG or PDF by the extension of `path`."""
     from cwmglm_cli.output.figures.style import render
 
-    content = render(figure, kinds.file_format(path))
+    content = render(figure, file_format(path))
     with atomic_write(path) as draft:
         draft.write_bytes(content)
 

@@ -9,18 +9,17 @@ import pandas as pd
 from cwmglm_cli.api.execution import column_names, execution, own_source, source_of
 from cwmglm_cli.core import limits
 from cwmglm_cli.core.analysis.fitted import on_own_sample, restore
-from cwmglm_cli.core.analysis.prediction import (
-    modelled_covariates,
-    predict_rows,
-    regression_inputs,
-    required_inputs,
-)
+from cwmglm_cli.core.analysis.prediction import predict_rows
 from cwmglm_cli.core.analysis.simulation import draw_rows, modelled_variables, unmodelled_inputs
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.codebook import Variable, number_text
 from cwmglm_cli.core.data.kinds import read_column
 from cwmglm_cli.core.data.new_columns import Column, as_frame, wanted_names
-from cwmglm_cli.core.data.new_rows import encode_new
+from cwmglm_cli.core.data.new_rows import (
+    encode_new,
+    model_inputs,
+    required_inputs,
+)
 from cwmglm_cli.core.data.sample import LocalShards
 from cwmglm_cli.core.data.table import Source
 from cwmglm_cli.core.data.types import as_temporal, in_order
@@ -150,9 +149,7 @@ def new_columns(
 
 def prediction_inputs(model: "Fit | DPFit") -> list[str]:
     """The columns that `predict` needs. It also reads the response, if the data have it."""
-    fitted = Model(model.specification, model.codebook)
-    needed = required_inputs(fitted) + modelled_covariates(fitted) + regression_inputs(fitted)
-    return list(dict.fromkeys(needed))
+    return model_inputs(Model(model.specification, model.codebook))
 
 
 def simulate(

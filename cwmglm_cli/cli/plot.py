@@ -6,7 +6,8 @@ from cwmglm_cli.cli import options as o
 from cwmglm_cli.cli.command import Given, Option, command, pick
 from cwmglm_cli.cli.terminal import progress_bar
 from cwmglm_cli.core.errors import InputError
-from cwmglm_cli.output.figures.kinds import KIND_NAMES, file_format
+from cwmglm_cli.output.figures.files import file_format
+from cwmglm_cli.output.figures.kinds import KIND_NAMES
 
 _SETTINGS = (
     Option(

@@ -7,11 +7,11 @@ from pathlib import Path
 from cwmglm_cli.cli.command import Given
 from cwmglm_cli.cli.options import MATRIX_FILES, OUTPUT_FILES
 from cwmglm_cli.core.errors import InputError
-from cwmglm_cli.core.results import ESTIMATE_COLUMNS
+from cwmglm_cli.core.long_table import ESTIMATE_COLUMNS
 from cwmglm_cli.files.reading import DataFile
 from cwmglm_cli.files.tables import Reading
 from cwmglm_cli.files.writing import TABLE_SUFFIXES, check_target
-from cwmglm_cli.output.figures.kinds import SUFFIXES, is_own_figure
+from cwmglm_cli.output.figures.files import SUFFIXES, is_own_figure
 from cwmglm_cli.stata.varlist import listed
 from cwmglm_cli.stata.vocabulary import flag
 

@@ -3,18 +3,16 @@
 Classes count from 1. A number that does not exist is None, never NaN.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from cwmglm_cli.core.codebook import Codebook
+from cwmglm_cli.core.long_table import Estimate, Estimated, estimate_rows
 from cwmglm_cli.core.specification import Specification
 
 if TYPE_CHECKING:
     import pandas as pd
-
-ESTIMATE_COLUMNS = ("class", "block", "term", "estimate", "se", "z", "p", "ci_low", "ci_high")
 
 
 @dataclass(frozen=True)
@@ -31,22 +29,6 @@ class RowCounts:
     """How many rows lack each variable that a row must have."""
     modelled_blanks: Mapping[str, int] = field(default_factory=dict)
     """Under `missing="em"`: how many of the used rows lack each variable."""
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """One parameter of one class."""
-
-    class_: int
-    block: str
-    term: str
-    estimate: float
-    se: float | None = None
-    label: str = ""
-    range: str = "real"
-    """`real`, `positive` or `unit`. Intervals keep within it; only `real` ones have z and p."""
-    flagged: bool = False
-    """On a boundary, separated, or not informed by any row; it has no standard error."""
 
 
 @dataclass(frozen=True)
@@ -139,26 +121,6 @@ class BootstrapReport:
     """For each valid replicate, its value of each of the fit's `parameters`."""
 
 
-class Estimated(ABC):
-    """A model whose parameters make one long table."""
-
-    @property
-    def estimates(self) -> "pd.DataFrame":
-        """The long table of parameters, with 95% intervals."""
-        return self.table()
-
-    def table(self, level: float = 95, eform: bool = False) -> "pd.DataFrame":
-        """The long table with intervals at a level; with `eform`, rate or odds ratios."""
-        import pandas as pd
-
-        frame = pd.DataFrame(self.estimate_rows(level, eform))
-        return frame.astype(dict.fromkeys(frame.columns[3:], float))
-
-    @abstractmethod
-    def estimate_rows(self, level: float = 95, eform: bool = False) -> list[dict[str, Any]]:
-        """The rows of `table`."""
-
-
 @dataclass(frozen=True)
 class Fit(Estimated):
     """A fitted model. It holds no rows of data."""
@@ -201,9 +163,8 @@ class Fit(Estimated):
 
     def estimate_rows(self, level: float = 95, eform: bool = False) -> list[dict[str, Any]]:
         """The rows of `table`, in the order of `parameters`."""
-        from cwmglm_cli.core.intervals import estimate_rows
-
-        return estimate_rows(self.parameters, self.bootstrap, level, eform)
+        replicates = self.bootstrap.replicates if self.bootstrap else None
+        return estimate_rows(self.parameters, replicates, level, eform)
 
     def to_dict(self, level: float = 95, eform: bool = False) -> dict[str, Any]:
         """What `--format json` prints."""

@@ -301,7 +301,7 @@ class Specification:
         for name in ("ll", "ul", "event"):
             if isinstance(own := getattr(self, name), str) and own in roles:
                 raise InputError(f"{own} is in {roles[own]}, so it cannot be in --{name}.")
-        if self.event in (atom.variable for atom in self.atoms):
+        if any(atom.variable == self.event for atom in self.atoms):
             raise InputError(f"{self.event} is part of the outcome, so it cannot be a regressor.")
         for name in (atom.variable for term in self.concomitant for atom in term):
             if name in roles:

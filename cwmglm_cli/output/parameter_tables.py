@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from cwmglm_cli.core.long_table import Estimate
 from cwmglm_cli.core.parts.family import load_family
-from cwmglm_cli.core.results import Estimate, Fit
+from cwmglm_cli.core.results import Fit
 from cwmglm_cli.output.fit_header import link_of
 from cwmglm_cli.output.tables import Row, Table, count, figure, fixed, p_value, statistic
 from cwmglm_cli.output.view import View

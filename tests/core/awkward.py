@@ -31,9 +31,39 @@ def _response(rng, support, classes):
         return _continuous(rng, classes)
     if support == "positive":
         return rng.gamma(rng.choice([0.3, 2, 200]), level) * 10.0 ** rng.choice([0, -5, 5]) + 1e-30
+    if support == "unit":
+        return rng.beta(rng.choice([0.3, 2, 200]) * level, rng.choice([0.5, 50])).clip(
+            1e-9, 1 - 1e-9
+        )
     if support == "count":
         return rng.poisson(level * rng.choice([0.05, 3, 3, 1e5]) * rng.gamma(5, 0.2, n))
     return rng.binomial(1 if support == "successes" else 3, level / (level + rng.choice([1, 20])))
+
+
+def _with_equations(rng, data, family):
+    """Constraints and kinds of observation that suit the family; the response is made to fit."""
+    options, y, kind = {}, data["y"], rng.integers(6)
+    if family.support not in ("levels", "successes"):
+        low, high = y.quantile([rng.uniform(0, 0.7), 0.95], "lower")
+        if kind == 0:
+            options = {"ll": low, "ul": high if rng.random() < 0.5 else None}
+        elif kind == 1 and family.support == "positive":
+            options = {"event": "seen", "pointmass": 0 if rng.random() < 0.5 else None}
+            data["seen"] = 1 * (rng.random(len(y)) < rng.choice([0.1, 0.7]))
+        elif kind == 1 and family.support == "count":
+            data["y"], options = y + 2, {"truncate": int(rng.integers(2))}
+        elif kind in (2, 3):
+            data["y"] = y.abs() * (rng.random(len(y)) < 0.7)
+            options = {"hurdle": True, "inflate": "x3"} if kind == 2 else {"pointmass": 0}
+    for chance, extra in (
+        (0.3, {"x": "i.flag x3", "shared": str(rng.choice(["flag", "x3 _cons"]))}),
+        (0.15, {"x": "i.flag x3", "omit": "2:x3"}),
+        (0.1, {"x": "i.flag x3", "noconstant": True}),
+        (0.2 * bool(family.extras), {"equal_dispersion": True}),
+        (0.2 * bool(family.extras), {"dispersion": str(rng.choice(["x3", "i.flag"]))}),
+    ):
+        options |= extra if rng.random() < chance else {}
+    return options
 
 
 def random_model(seed):
@@ -75,6 +105,7 @@ def random_model(seed):
             {"x": str(rng.choice(["x3", "none", "i.flag##c.x3"]))} if rng.random() < 0.6 else {}
         )
         options |= {"exposure": "time"} if link == "log" and rng.random() < 0.2 else {}
+        options |= _with_equations(rng, data, family) if rng.random() < 0.5 else {}
     if rng.random() < 0.2:
         for name in {"x0", "x1", "count", "level", "y"} & set(data):
             data[name] = data[name].mask(

@@ -140,3 +140,16 @@ def test_works_in_every_command(family, tmp_path):
         analytic = cwmglm_cli.fit(data, y="y", xnormal="x", family=family, vce=vce).estimates
         ratios = (errors["se"] / analytic["se"])[errors["block"] == "glm"]
         assert 0.6 < ratios.median() < 1.6
+
+
+def test_the_gamma_functions_match_scipy():
+    from scipy import special
+
+    from cwmglm_cli.core.parts.derivatives import log_gamma_terms
+
+    x = np.geomspace(1e-40, 1e30, 5000)
+    expected = special.gammaln(x), special.digamma(x), special.polygamma(1, x)
+    for found, exact, error in zip(
+        log_gamma_terms(x), expected, (1e-12, 1e-11, 2e-10), strict=True
+    ):
+        assert found == pytest.approx(exact, rel=1e-13, abs=error)

@@ -18,8 +18,9 @@ from cwmglm_cli.core.em.e_step import EStep
 from cwmglm_cli.core.em.loop import run_em
 from cwmglm_cli.core.em.runs import Runs
 from cwmglm_cli.core.errors import FitError, InputError
+from cwmglm_cli.core.long_table import Estimate
 from cwmglm_cli.core.model import Model
-from cwmglm_cli.core.results import BootstrapReport, Estimate, Fit, WaldTest
+from cwmglm_cli.core.results import BootstrapReport, Fit, WaldTest
 from cwmglm_cli.core.rows import Rows
 from cwmglm_cli.core.runtime import map_tasks
 

@@ -9,11 +9,12 @@ from cwmglm_cli.core.analysis.fitted import Fitted
 from cwmglm_cli.core.analysis.information import Covariance
 from cwmglm_cli.core.arrays import Array, diagonal
 from cwmglm_cli.core.intervals import chi2_tail
+from cwmglm_cli.core.long_table import Estimate
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.parts.base import Parameter, Part
 from cwmglm_cli.core.parts.discrete import Counted
 from cwmglm_cli.core.parts.regression import Regression
-from cwmglm_cli.core.results import Estimate, WaldTest
+from cwmglm_cli.core.results import WaldTest
 
 _STEP = 1e-30
 

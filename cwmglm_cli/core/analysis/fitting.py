@@ -14,8 +14,9 @@ from cwmglm_cli.core.data.encoding import Encoded, mentioning_lost_rows
 from cwmglm_cli.core.em.estimation import Estimator, Solution, check_size
 from cwmglm_cli.core.em.runs import Runs
 from cwmglm_cli.core.limits import check_memory
+from cwmglm_cli.core.long_table import Estimate
 from cwmglm_cli.core.model import Model
-from cwmglm_cli.core.results import Estimate, Fit, SearchReport
+from cwmglm_cli.core.results import Fit, SearchReport
 from cwmglm_cli.core.runtime import report_progress
 
 HARD_ERRORS = "With --hard the standard errors treat the classes as known, so they are too small."

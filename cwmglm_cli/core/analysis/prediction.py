@@ -10,24 +10,6 @@ from cwmglm_cli.core.rows import Rows
 from cwmglm_cli.core.runtime import checkpoint, map_threads
 
 
-def required_inputs(model: Model) -> list[str]:
-    """The variables without which a row has no posterior at all."""
-    s = model.specification
-    names = [name for regressor in model.codebook.concomitants for name, _ in regressor.atoms]
-    return list(dict.fromkeys(names + [t for t in s.xbinomial_trials if isinstance(t, str)]))
-
-
-def regression_inputs(model: Model) -> list[str]:
-    """The variables that the response's distribution depends on."""
-    glm = model.regression
-    return list(dict.fromkeys([*glm.variables, *glm.response.inputs])) if glm else []
-
-
-def modelled_covariates(model: Model) -> list[str]:
-    """The variables besides the response that have a distribution."""
-    return [name for part in model.parts if part is not model.regression for name in part.modelled]
-
-
 def predict_rows(
     model: Model,
     theta: Array,

@@ -4,12 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from cwmglm_cli.core.analysis.prediction import (
-    modelled_covariates,
-    regression_inputs,
-    required_inputs,
-)
 from cwmglm_cli.core.arrays import Array, choose_rows
+from cwmglm_cli.core.data.new_rows import modelled_covariates, regression_inputs, required_inputs
 from cwmglm_cli.core.data.sample import Sample
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.limits import MAX_EXPANDED_ROWS

@@ -28,6 +28,20 @@ def read_column(source: Source, name: str) -> tuple[Array, list[str] | None]:
     return table.columns[name].astype(float, copy=False), table.words.get(name)
 
 
+def is_coded(source: Source, name: str, distinct: Array) -> bool:
+    """Whether the file says that each of these numbers stands for a category."""
+    labels = source.frame.attrs.get("value_labels", {}).get(name, {})
+    declared = isinstance(column_of(source.frame, name).dtype, pd.CategoricalDtype)
+    return bool(len(distinct)) and (declared or set(distinct.tolist()) <= set(labels))
+
+
+def categorical_kind(distinct: Array, coded: bool) -> str | None:
+    """The distribution of numbers that can only be categories: codes, or just two values."""
+    if distinct.tolist() == [0, 1]:
+        return "xbinomial"
+    return "xmultinomial" if coded or len(distinct) == 2 else None
+
+
 def column_kind(source: Source, name: str) -> str:
     """One of `DISTRIBUTIONS`, or else the reason to leave the column out."""
     column_type = type_of(typed(column_of(source.frame, name)))
@@ -41,16 +55,11 @@ def column_kind(source: Source, name: str) -> str:
     if words is not None:
         return _text_kind([words[int(code)] for code in values], column_type)
     distinct = np.unique(values)
-    if len(distinct) == 1 or (distinct % 1).any():
+    if len(distinct) == 1 or (len(distinct) > 2 and (distinct % 1).any()):
         return "xnormal"
-    if len(distinct) == 2:
-        return "xbinomial" if distinct.tolist() == [0, 1] else "xmultinomial"
-    labels = source.frame.attrs.get("value_labels", {}).get(name, {})
-    coded = isinstance(column_of(source.frame, name).dtype, pd.CategoricalDtype) or set(
-        distinct
-    ) <= set(labels)
-    if coded and len(distinct) <= _MOST_WORDS:
-        return "xmultinomial"
+    coded = is_coded(source, name, distinct)
+    if len(distinct) <= _MOST_WORDS and (kind := categorical_kind(distinct, coded)):
+        return kind
     if len(distinct) > _MOST_CODES and coded:
         return "an identifier"
     return _whole_kind(name, values, distinct, complete)

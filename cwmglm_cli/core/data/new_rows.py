@@ -1,4 +1,4 @@
-"""Read any rows as a fitted model read its own."""
+"""The variables that a fitted model needs, and any rows read as it read its own."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,6 +8,30 @@ from cwmglm_cli.core.data.roles import variable_roles
 from cwmglm_cli.core.data.table import Source, read_table
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.rows import Rows
+
+
+def required_inputs(model: Model) -> list[str]:
+    """The variables without which a row has no posterior at all."""
+    s = model.specification
+    names = [name for regressor in model.codebook.concomitants for name, _ in regressor.atoms]
+    return list(dict.fromkeys(names + [t for t in s.xbinomial_trials if isinstance(t, str)]))
+
+
+def regression_inputs(model: Model) -> list[str]:
+    """The variables that the response's distribution depends on."""
+    glm = model.regression
+    return list(dict.fromkeys([*glm.variables, *glm.response.inputs])) if glm else []
+
+
+def modelled_covariates(model: Model) -> list[str]:
+    """The variables besides the response that have a distribution."""
+    return [name for part in model.parts if part is not model.regression for name in part.modelled]
+
+
+def model_inputs(model: Model) -> list[str]:
+    """The columns that a prediction needs."""
+    needed = required_inputs(model) + modelled_covariates(model) + regression_inputs(model)
+    return list(dict.fromkeys(needed))
 
 
 def encode_new(

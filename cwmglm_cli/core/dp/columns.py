@@ -7,7 +7,7 @@ import pandas as pd
 
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.data.new_columns import Column
-from cwmglm_cli.core.data.new_rows import encode_new
+from cwmglm_cli.core.data.new_rows import encode_new, model_inputs
 from cwmglm_cli.core.data.table import Source
 from cwmglm_cli.core.dp.results import DPFit
 from cwmglm_cli.core.errors import InputError
@@ -15,15 +15,6 @@ from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.rows import Rows
 
 EVERYTHING = {"yhat": "yhat", "interval": "y", "map": "cluster", "uncertainty": "uncertainty"}
-
-
-def model_inputs(model: Model) -> list[str]:
-    """The columns that a prediction needs."""
-    glm = model.regression
-    assert glm
-    covariates = [name for part in model.parts if part is not glm for name in part.modelled]
-    trials = [name for name in model.specification.xbinomial_trials if isinstance(name, str)]
-    return list(dict.fromkeys([*covariates, *trials, *glm.design.variables, *glm.response.inputs]))
 
 
 def read_new_rows(model: Model, source: Source) -> Rows:

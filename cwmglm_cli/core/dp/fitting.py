@@ -12,10 +12,11 @@ from cwmglm_cli.core import limits
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.data.encoding import Encoded
 from cwmglm_cli.core.dp.diagnostics import LEAST_ESS, MOST_RHAT, diagnose, has_mixed, worst_of
+from cwmglm_cli.core.dp.draws import Draws
 from cwmglm_cli.core.dp.mixtures import Mixtures
 from cwmglm_cli.core.dp.partition import LabelDraws, majority_table, point_partition
 from cwmglm_cli.core.dp.prediction import mean_draws
-from cwmglm_cli.core.dp.results import Diagnostic, DPFit, Draws
+from cwmglm_cli.core.dp.results import Diagnostic, DPFit
 from cwmglm_cli.core.dp.running import TRACED, Chains, run_chains, start_chains
 from cwmglm_cli.core.dp.settings import Prior, Sampling
 from cwmglm_cli.core.dp.starts import likeliest_coefficient_sd

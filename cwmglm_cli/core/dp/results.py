@@ -3,38 +3,14 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-import numpy as np
-
-from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.codebook import Codebook
+from cwmglm_cli.core.dp.draws import Draws
 from cwmglm_cli.core.dp.settings import Prior, Sampling
-from cwmglm_cli.core.results import Estimated, RowCounts
+from cwmglm_cli.core.dp.summary import estimate_rows
+from cwmglm_cli.core.long_table import Estimated
+from cwmglm_cli.core.model import Model
+from cwmglm_cli.core.results import RowCounts
 from cwmglm_cli.core.specification import Specification
-
-
-@dataclass(frozen=True)
-class Draws:
-    """The kept mixtures, chain after chain. Their atoms are numbered in one sequence."""
-
-    counts: tuple[int, ...]
-    """How many atoms each mixture has. Some hold no rows: they are the new clusters."""
-    packed_atoms: bytes
-    packed_overlaps: bytes
-
-    @staticmethod
-    def of(counts: Array, atoms: Array, overlaps: Array) -> "Draws":
-        packed = atoms.astype("<f8").tobytes(), overlaps.astype("<i4").tobytes()
-        return Draws(tuple(counts.tolist()), *packed)
-
-    @property
-    def atoms(self) -> Array:
-        """(atoms, width): the model's parameters, weight first; then any logit for zero."""
-        return np.frombuffer(self.packed_atoms, "<f8").reshape(sum(self.counts), -1)
-
-    @property
-    def overlaps(self) -> Array:
-        """(atoms, k): how many rows each atom shares with each cluster of the point partition."""
-        return np.frombuffer(self.packed_overlaps, "<i4").reshape(sum(self.counts), -1)
 
 
 @dataclass(frozen=True)
@@ -74,9 +50,7 @@ class DPFit(Estimated):
 
     def estimate_rows(self, level: float = 95, eform: bool = False) -> list[dict[str, Any]]:
         """The rows of `table`: posterior medians, SDs and equal-tailed intervals."""
-        from cwmglm_cli.core.dp.summary import estimate_rows
-
-        return estimate_rows(self, level, eform)
+        return estimate_rows(Model(self.specification, self.codebook), self.draws, level, eform)
 
     def to_dict(self, level: float = 95, eform: bool = False) -> dict[str, Any]:
         """What `--format json` prints."""

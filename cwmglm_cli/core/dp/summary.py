@@ -8,18 +8,17 @@ from typing import Any
 import numpy as np
 
 from cwmglm_cli.core.arrays import Array, pack
+from cwmglm_cli.core.dp.draws import Draws
 from cwmglm_cli.core.dp.partition import majority_table
-from cwmglm_cli.core.dp.results import DPFit
 from cwmglm_cli.core.intervals import tail_share
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.parts.base import Parameter
 
 
-def parameter_names(fit: DPFit) -> list[Parameter]:
+def _names(model: Model, draws: Draws) -> list[Parameter]:
     """The numbers that describe one cluster. Block `zero` is the logit of P(y = 0)."""
-    model = Model(fit.specification, fit.codebook)
     names = [parameter for part in model.parts for parameter in part.parameters()]
-    if fit.family == "zigaussian":
+    if draws.atoms.shape[1] > model.width:
         names += [name._replace(block="zero") for name in names if name.block == "glm"]
     return names
 
@@ -31,23 +30,23 @@ def _reported(model: Model, atoms: Array) -> Array:
     return np.hstack(reported)
 
 
-def _matched_weights(fit: DPFit) -> Iterator[Array]:
+def _matched_weights(draws: Draws) -> Iterator[Array]:
     """For each cluster, the weights of the atoms that have most of their rows in it.
 
     In a draw where none has, it gets its share of the atom that holds most of its rows.
     """
-    overlaps, weights = fit.draws.overlaps, fit.draws.atoms[:, 0]
+    overlaps, weights = draws.overlaps, draws.atoms[:, 0]
     owned = majority_table(overlaps) * weights[:, None]
-    for start, stop in pairwise(accumulate(fit.draws.counts, initial=0)):
+    for start, stop in pairwise(accumulate(draws.counts, initial=0)):
         for cluster in np.flatnonzero(~owned[start:stop].any(axis=0)):
             atom = start + overlaps[start:stop, cluster].argmax()
             owned[atom, cluster] = weights[atom] * overlaps[atom, cluster] / overlaps[atom].sum()
     return iter(owned.T)
 
 
-def _pooled(model: Model, fit: DPFit, weights: Array) -> Array:
+def _pooled(model: Model, draws: Draws, weights: Array) -> Array:
     """(draws, width) weighted means. The spread of the atoms' means adds to the covariances."""
-    atoms, counts = fit.draws.atoms, np.array(fit.draws.counts)
+    atoms, counts = draws.atoms, np.array(draws.counts)
     firsts = np.cumsum(counts) - counts
     totals = np.add.reduceat(weights, firsts)
     shares = (weights / totals.repeat(counts))[:, None]
@@ -62,14 +61,14 @@ def _pooled(model: Model, fit: DPFit, weights: Array) -> Array:
     return pooled
 
 
-def estimate_rows(fit: DPFit, level: float, eform: bool) -> list[dict[str, Any]]:
+def estimate_rows(model: Model, draws: Draws, level: float, eform: bool) -> list[dict[str, Any]]:
     """The long table. There is no z or p: the clusters were found in the same data."""
-    tail, names = tail_share(level), parameter_names(fit)
-    logs = ("zero",) if fit.specification.family == "gaussian" else ("glm",)
+    tail, names = tail_share(level), _names(model, draws)
+    logs = ("zero",) if model.specification.family == "gaussian" else ("glm",)
     ratios = np.array([eform and name.block in logs for name in names])
-    model, rows = Model(fit.specification, fit.codebook), []
-    for cluster, weights in enumerate(_matched_weights(fit), 1):
-        values = _reported(model, _pooled(model, fit, weights))
+    rows = []
+    for cluster, weights in enumerate(_matched_weights(draws), 1):
+        values = _reported(model, _pooled(model, draws, weights))
         ends, spreads = np.quantile(values, [0.5, tail, 1 - tail], axis=0), values.std(0, ddof=1)
         with np.errstate(over="ignore"):
             ends[:, ratios] = np.exp(ends[:, ratios])

@@ -20,6 +20,8 @@ class Constraints:
         """Whether the classes must step together."""
         self.active = self.tied or bool(absent.any())
         self.own = ~absent & ~self.shared
+        classes, self._columns = np.indices(absent.shape)
+        self._sources = np.where(self.shared, (classes * ~absent).max(axis=0), classes)
 
     def numbers(self, wanted: Array | bool = True) -> Array:
         """(k, width) each wanted entry's free parameter, from 0; or -1."""
@@ -49,9 +51,7 @@ class Constraints:
         """(..., k, width) parameters that obey. A shared one has its last holder's value."""
         if not self.active:
             return theta
-        holders = len(self.absent) - 1 - self.absent[::-1].argmin(axis=0)
-        common = theta[..., holders, np.arange(len(holders))][..., None, :]
-        return np.where(self.absent, self._resting, np.where(self.shared, common, theta))
+        return np.where(self.absent, self._resting, theta[..., self._sources, self._columns])
 
     def pooled(self, values: Array, columns: slice) -> Array:
         """(runs, k, columns) values of a sum over classes, such as a gradient, for each entry."""

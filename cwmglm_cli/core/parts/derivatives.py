@@ -4,10 +4,16 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from cwmglm_cli.core.arrays import Array
+from cwmglm_cli.core.arrays import LOG_2PI, Array
 
 # Rounding and truncation then both cost a second difference about 1e-7.
 _STEP = 2e-4
+# In powers of 1/t², highest first.
+_STIRLING = (
+    (-691 / 360360, 1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12),
+    (-1 / 132, 1 / 240, -1 / 252, 1 / 120, -1 / 12),
+    (5 / 66, -1 / 30, 1 / 42, -1 / 30, 1 / 6, 1),
+)
 
 
 def location_scale_terms(
@@ -48,13 +54,37 @@ def central_differences(
             yield (both_ways(i, j)[1] - alone[i][1] - alone[j][1]) / (2 * steps[i] * steps[j])
 
 
-def trigamma(x: Array) -> Array:
-    """To 2e-8, by four steps of its recurrence and Stirling's series. scipy's is far slower."""
-    near = sum(1 / np.square(x + step) for step in range(4))
-    inverse = 1 / (x + 4)
+def log_gamma_terms(x: Array) -> tuple[Array, Array, Array]:
+    """log gamma(x), digamma and trigamma, to 1e-12, 1e-11 and 1e-10. scipy's share no work.
+
+    gamma(x) = gamma(t) / p, with t = x + 6 and p = x (x + 1) ... (x + 5). Stirling's series gives
+    gamma(t). With u = x (x + 5), p = u (u + 4) (u + 6).
+    """
+    t = x + 6
+    u, rise = x * (x + 5), 2 * x + 5
+    p, slope = _polynomial(u, 1, 10, 24) * u, _polynomial(u, 3, 20, 24)
+    first = rise * slope / p
+    second = (rise * rise * (6 * u + 20) + 2 * slope) / p
+    log_t, inverse = np.log(t), 1 / t
     square = inverse * inverse
-    series = 1 / 6 + square * (-1 / 30 + square * (1 / 42 - square / 30))
-    return np.asarray(near + inverse + square * (0.5 + inverse * series))
+    value, digamma, trigamma = (_polynomial(square, *series) for series in _STIRLING)
+    value *= inverse
+    value += (t - 0.5) * log_t - t - np.log(p) + LOG_2PI / 2
+    digamma *= square
+    digamma += log_t - 0.5 * inverse - first
+    trigamma *= inverse
+    trigamma += 0.5 * square + first * first - second
+    return value, digamma, trigamma
+
+
+def _polynomial(x: Array, leading: float, *others: float) -> Array:
+    """By Horner's rule, in place."""
+    value = x * leading
+    for coefficient in others[:-1]:
+        value += coefficient
+        value *= x
+    value += others[-1]
+    return value
 
 
 def at_rows(values: Array, index: Array) -> Array:

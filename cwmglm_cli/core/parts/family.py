@@ -60,12 +60,17 @@ class Outcome:
         values, index = np.unique(self.y, return_inverse=True)
         return values, index
 
-    def by_count(self, function: Callable[[Array, Array], list[Array]], of: Array) -> list[Array]:
-        """Costly functions of a count and a parameter, computed once for each distinct pair."""
-        if of.shape[-1] > 1:
-            return function(self.y, of)
+    @cached_property
+    def descending(self) -> tuple[Array, Array, Array]:
+        """The rows by decreasing y, each row's place among them, and their y."""
+        order, places = np.argsort(-self.y), np.empty(len(self.y), np.intp)
+        places[order] = np.arange(len(order))
+        return order, places, self.y[order]
+
+    def by_count(self, function: Callable[[Array], Sequence[Array]]) -> list[Array]:
+        """Costly functions of a count, computed once for each distinct value."""
         values, index = self._distinct
-        return [table.take(index, axis=-1) for table in function(values, of)]
+        return [table.take(index, axis=-1) for table in function(values)]
 
 
 class Family(ABC):

@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cwmglm_cli.core.analysis.prediction import regression_inputs
 from cwmglm_cli.core.arrays import Array
+from cwmglm_cli.core.data.new_rows import regression_inputs
 from cwmglm_cli.output.figures import style
 from cwmglm_cli.output.figures.kinds import horizontal_choices
 from cwmglm_cli.output.figures.request import Request

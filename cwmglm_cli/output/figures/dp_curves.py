@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cwmglm_cli.core.arrays import Array
-from cwmglm_cli.core.dp.columns import model_inputs
+from cwmglm_cli.core.data.new_rows import model_inputs
 from cwmglm_cli.core.dp.prediction import mean_draws, predict_rows
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.intervals import tail_share

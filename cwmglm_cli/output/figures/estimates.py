@@ -9,8 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from cwmglm_cli.core.codebook import Regressor
+from cwmglm_cli.core.long_table import Estimate
 from cwmglm_cli.core.parts.design import regressor_name
-from cwmglm_cli.core.results import Estimate, Fit
+from cwmglm_cli.core.results import Fit
 from cwmglm_cli.output.figures import style
 from cwmglm_cli.output.figures.request import Request
 from cwmglm_cli.output.figures.scene import class_names

@@ -3,10 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-from cwmglm_cli.core.errors import InputError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -14,9 +11,6 @@ if TYPE_CHECKING:
     from cwmglm_cli.core.dp.results import DPFit
     from cwmglm_cli.core.results import Fit
     from cwmglm_cli.output.figures.request import Request
-
-SUFFIXES = (".png", ".svg", ".pdf")
-SIGNATURE = "Drawn by cwmglm"
 
 
 @dataclass(frozen=True)
@@ -39,26 +33,6 @@ class Kind:
         with styled():
             figure: Figure = getattr(module, self.name)(subject, request)
         return figure
-
-
-def file_format(path: str | Path) -> str:
-    """The format that a file's extension names."""
-    if (suffix := Path(path).suffix.lower()) not in SUFFIXES:
-        raise InputError(
-            f"Cannot write a figure to {path}: its name must end in .png, .svg or .pdf."
-        )
-    return suffix.removeprefix(".")
-
-
-def is_own_figure(path: Path) -> bool:
-    """Whether we wrote this file. A PDF has its metadata at the end, the others at the start."""
-    try:
-        with path.open("rb") as file:
-            start = file.read(4096)
-            file.seek(max(0, path.stat().st_size - 2**18))
-            return SIGNATURE.encode() in start + file.read()
-    except OSError:
-        return False
 
 
 def kept(fit: "Fit | DPFit", names: Sequence[str]) -> list[str]:

@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cwmglm_cli.core.analysis.prediction import modelled_covariates, required_inputs
 from cwmglm_cli.core.arrays import Array
+from cwmglm_cli.core.data.new_rows import modelled_covariates, required_inputs
 from cwmglm_cli.output.figures import style
 from cwmglm_cli.output.figures.request import Request
 from cwmglm_cli.output.figures.scene import Scene, class_names

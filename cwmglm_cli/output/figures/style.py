@@ -17,7 +17,7 @@ from matplotlib.patheffects import withStroke
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.codebook import Variable
 from cwmglm_cli.output.characters import printable
-from cwmglm_cli.output.figures.kinds import SIGNATURE
+from cwmglm_cli.output.figures.files import SIGNATURE
 
 INK, MUTED, FAINT = "#1f2328", "#59636e", "#d1d5da"
 # Okabe and Ito's palette without its pale yellow, then Paul Tol's. No more than about eight

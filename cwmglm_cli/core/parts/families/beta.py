@@ -3,16 +3,17 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.special import betainc, digamma, expit, gammaln
+from scipy.special import betainc, expit
 
 from cwmglm_cli.core.arrays import Array
-from cwmglm_cli.core.parts.derivatives import trigamma
+from cwmglm_cli.core.parts.derivatives import log_gamma_terms
 from cwmglm_cli.core.parts.family import Extra, Extras, Family, Outcome
 
 
 def _shapes(eta: Sequence[Array], extras: Extras) -> tuple[Array, Array]:
-    precision = np.exp(-extras[0])
-    return precision * expit(eta[0]), precision * expit(-eta[0])
+    odds = np.exp(eta[0])
+    b = np.exp(-extras[0]) / (1 + odds)
+    return b * odds, b
 
 
 class Beta(Family):
@@ -27,17 +28,18 @@ class Beta(Family):
     def terms(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Iterator[Array]:
         (a, b), precision = _shapes(eta, extras), np.exp(-extras[0])
         log_y, log_rest = outcome.log_y, np.log1p(-outcome.y)
-        yield gammaln(precision) - gammaln(a) - gammaln(b) + a * log_y + b * log_rest
-        score_a, score_b = log_y - digamma(a), log_rest - digamma(b)
+        of_a, of_b, of_sum = map(log_gamma_terms, (a, b, precision))
+        yield of_sum[0] - of_a[0] - of_b[0] + a * log_y + b * log_rest
+        score_a, score_b = log_y - of_a[1], log_rest - of_b[1]
         slope = a * b / precision
         mean_score = slope * (score_a - score_b)
-        dispersion_score = -(a * score_a + b * score_b + precision * digamma(precision))
+        dispersion_score = -(a * score_a + b * score_b + precision * of_sum[1])
         yield from (mean_score, dispersion_score)
-        curve_a, curve_b = trigamma(a), trigamma(b)
+        curve_a, curve_b = of_a[2], of_b[2]
         yield slope * slope * (curve_a + curve_b) - mean_score * (b - a) / precision
         curve_a, curve_b = a * curve_a, b * curve_b
         yield mean_score - slope * (curve_a - curve_b)
-        yield dispersion_score + a * curve_a + b * curve_b - precision**2 * trigamma(precision)
+        yield dispersion_score + a * curve_a + b * curve_b - precision**2 * of_sum[2]
 
     def constant(self, outcome: Outcome) -> Array:
         return np.asarray(-outcome.log_y - np.log1p(-outcome.y))

@@ -51,12 +51,14 @@ class Gaussian(Family):
     def tail_terms(
         self, outcome: Outcome, eta: Sequence[Array], extras: Extras, upper: bool
     ) -> Iterator[Array]:
-        from scipy.special import erfcx, log_ndtr
+        from scipy.special import erfcx
 
+        # Phi(w) = exp(-w²/2) · scaled / 2 keeps its digits far into the tail. Past 30 it is 1.
         z, sign = self._z(outcome, eta, extras), -1 if upper else 1
-        # The inverse Mills ratio phi/Phi, in a form that keeps its digits far into the tail.
-        ratio = sign * np.sqrt(2 / np.pi) / erfcx(-sign * np.sqrt(0.5) * z)
-        logs = log_ndtr(sign * z), ratio, -ratio * (z + ratio)
+        w = np.minimum(sign * z, 30.0)
+        scaled = erfcx(-np.sqrt(0.5) * w)
+        mills = sign * np.sqrt(2 / np.pi) / scaled
+        logs = np.log(scaled / 2) - w * w / 2, mills, -mills * (z + mills)
         return location_scale_terms(z, np.exp(-extras[0] / 2), 0.5, *logs)
 
     def draw(

@@ -20,7 +20,7 @@ class LinearNegativeBinomial(NegativeBinomial):
     def terms(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Iterator[Array]:
         """log f = rising(y, size) + y eta - (y + size) log(1 + delta), with size = mean / delta."""
         y, size, delta = outcome.y, self.size(eta, extras), np.exp(extras[0])
-        rising, slope, curvature = rising_factorial(y, size)
+        rising, slope, curvature = rising_factorial(outcome, size)
         log_inflation, share = np.log1p(delta), delta / (1 + delta)
         at_zero, whole = size * log_inflation, y + size
         yield rising + y * (eta[0] - log_inflation) - at_zero

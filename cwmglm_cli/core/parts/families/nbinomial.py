@@ -3,27 +3,49 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.special import betainc, digamma, gammaln
 
 from cwmglm_cli.core.arrays import Array, log_factorial
-from cwmglm_cli.core.parts.derivatives import trigamma
+from cwmglm_cli.core.parts.derivatives import log_gamma_terms
 from cwmglm_cli.core.parts.family import Extra, Extras, Family, Outcome
 
 _SERIES_FROM = 1e3
+_MOST_SUMMED = 16
 
 
-def rising_factorial(y: Array, size: Array) -> list[Array]:
-    """log(gamma(y + size) / gamma(size) / size^y), and its two derivatives in -log(size).
+def rising_factorial(outcome: Outcome, size: Array) -> list[Array]:
+    """R = log(gamma(y + size) / gamma(size) / size^y), and its two derivatives in -log(size).
 
-    Near the Poisson limit the differences cancel, so Stirling's series takes over.
+    With one size for all rows, each distinct count is computed once. Otherwise small counts take
+    the sum R = sum_{j < y} log(1 + j/size), which is several times as quick as gamma functions.
     """
+    if size.shape[-1] == 1:
+        return outcome.by_count(lambda counts: _by_gamma(counts, size))
+    if len(outcome.y) == 1:  # One count for all rows, as at a truncation.
+        return _by_gamma(outcome.y, size) if outcome.y[0] else [np.zeros(size.shape)] * 3
+    order, places, y = outcome.descending
+    size, terms = size.take(order, axis=-1), np.zeros((3, *size.shape))
+    large, *above = (-y).searchsorted(-np.arange(_MOST_SUMMED, 0, -1)).tolist()
+    terms[..., :large] = _by_gamma(y[:large], size[..., :large])
+    for j, stop in enumerate(reversed(above), 1):
+        if stop > large:
+            ratio, (value, slope, curvature) = j / size[..., large:stop], terms[..., large:stop]
+            value += np.log1p(ratio)
+            rest = 1 + ratio
+            ratio /= rest
+            slope += ratio
+            curvature += ratio / rest
+    return list(terms.take(places, axis=-1))
+
+
+def _by_gamma(y: Array, size: Array) -> list[Array]:
+    """Near the Poisson limit the differences cancel, so Stirling's series takes over."""
     whole = y + size
-    gap = size * (digamma(whole) - digamma(size))
-    exact = [
-        gammaln(whole) - gammaln(size) - y * np.log(size),
-        y - gap,
-        gap + size**2 * (trigamma(whole) - trigamma(size)),
-    ]
+    logs, slopes, curvatures = (
+        upper - lower
+        for upper, lower in zip(log_gamma_terms(whole), log_gamma_terms(size), strict=True)
+    )
+    gap = size * slopes
+    exact = [logs - y * np.log(size), y - gap, gap + size * size * curvatures]
     if not (size >= _SERIES_FROM).any():
         return exact
     growth, share = np.log1p(y / size), y / whole
@@ -45,7 +67,7 @@ class NegativeBinomial(Family):
 
     def terms(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Iterator[Array]:
         y, size = outcome.y, np.exp(-extras[0])
-        rising, rising_slope, rising_bend = outcome.by_count(rising_factorial, size)
+        rising, rising_slope, rising_bend = rising_factorial(outcome, size)
         excess = np.exp(eta[0] + extras[0])
         log_inflation = np.log1p(excess)
         whole = y + size
@@ -71,16 +93,22 @@ class NegativeBinomial(Family):
         return np.asarray(np.exp(eta[0]) + np.exp(2 * eta[0]) / self.size(eta, extras))
 
     def cdf(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Array:
+        from scipy.special import betainc
+
         size, above = self.size(eta, extras), self.survival(outcome, eta, extras)
         # Near the Poisson limit this argument rounds to 1, so it serves only in the lower tail.
         below = betainc(size, outcome.y + 1, size / (size + np.exp(eta[0])))
         return np.where(above < 0.999, 1 - above, below)
 
     def survival(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Array:
+        from scipy.special import betainc
+
         size, mean = self.size(eta, extras), np.exp(eta[0])
         return np.asarray(betainc(outcome.y + 1, size, mean / (size + mean)))
 
     def mean_below(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Array:
+        from scipy.special import betainc
+
         size, mean = self.size(eta, extras), np.exp(eta[0])
         above = betainc(np.maximum(outcome.y, 1), size + 1, mean / (size + mean))
         return np.asarray(mean * (1 - above) * (outcome.y > 0))

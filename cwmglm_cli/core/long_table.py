@@ -1,0 +1,105 @@
+"""The long table of estimates: a row for each parameter, with its test and interval."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cwmglm_cli.core.intervals import tail_share
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+ESTIMATE_COLUMNS = ("class", "block", "term", "estimate", "se", "z", "p", "ci_low", "ci_high")
+_RATIO_BLOCKS = ("glm", "inflate", "concomitant")
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """One parameter of one class."""
+
+    class_: int
+    block: str
+    term: str
+    estimate: float
+    se: float | None = None
+    label: str = ""
+    range: str = "real"
+    """`real`, `positive` or `unit`. Intervals keep within it; only `real` ones have z and p."""
+    flagged: bool = False
+    """On a boundary, separated, or not informed by any row; it has no standard error."""
+
+
+class Estimated(ABC):
+    """A model whose parameters make one long table."""
+
+    @property
+    def estimates(self) -> "pd.DataFrame":
+        """The long table of parameters, with 95% intervals."""
+        return self.table()
+
+    def table(self, level: float = 95, eform: bool = False) -> "pd.DataFrame":
+        """The long table with intervals at a level; with `eform`, rate or odds ratios."""
+        import pandas as pd
+
+        frame = pd.DataFrame(self.estimate_rows(level, eform))
+        return frame.astype(dict.fromkeys(frame.columns[3:], float))
+
+    @abstractmethod
+    def estimate_rows(self, level: float = 95, eform: bool = False) -> list[dict[str, Any]]:
+        """The rows of `table`."""
+
+
+def _exp(value: float) -> float:
+    return math.exp(value) if value < 709 else math.inf
+
+
+def _interval(parameter: Estimate, width: float) -> tuple[float, float]:
+    """Symmetric on the scale where the parameter is unbounded."""
+    value = parameter.estimate
+    if parameter.range == "real":
+        return value - width, value + width
+    if parameter.range == "positive" and value > 0:
+        return value * _exp(-width / value), value * _exp(width / value)
+    if parameter.range == "unit" and 0 < value < 1:
+        against, spread = (1 - value) / value, width / (value * (1 - value))
+        return 1 / (1 + against * _exp(spread)), 1 / (1 + against * _exp(-spread))
+    return value, value
+
+
+def estimate_rows(
+    parameters: Sequence[Estimate],
+    replicates: Sequence[Sequence[float]] | None,
+    level: float,
+    eform: bool,
+) -> list[dict[str, Any]]:
+    """The long table. A bootstrap adds its percentile interval as `pct_low` and `pct_high`."""
+    tail = tail_share(level)
+    multiplier = -NormalDist().inv_cdf(tail)
+    percentiles = np.quantile(replicates, [tail, 1 - tail], axis=0).T if replicates else None
+    rows = []
+    for index, parameter in enumerate(parameters):
+        ratio = eform and parameter.block in _RATIO_BLOCKS
+        shown: Callable[[float], float] = _exp if ratio else float
+        numbers = dict.fromkeys(("se", "z", "p", "ci_low", "ci_high"), math.nan)
+        if percentiles is not None:
+            ends = map(shown, percentiles[index]) if parameter.se else (math.nan, math.nan)
+            numbers["pct_low"], numbers["pct_high"] = ends
+        if se := parameter.se:
+            numbers["se"] = se * shown(parameter.estimate) if ratio else se
+            numbers["ci_low"], numbers["ci_high"] = map(
+                shown, _interval(parameter, multiplier * se)
+            )
+            if parameter.range == "real":
+                numbers["z"] = parameter.estimate / se
+                numbers["p"] = math.erfc(abs(numbers["z"]) / math.sqrt(2))
+        numbers = {"estimate": shown(parameter.estimate)} | numbers
+        rows.append(
+            {"class": parameter.class_, "block": parameter.block, "term": parameter.term}
+            | {name: value if math.isfinite(value) else None for name, value in numbers.items()}
+        )
+    return rows
