@@ -83,6 +83,11 @@ class Regressor:
     centre: float = 0.0
     scale: float = 1.0
 
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """As `variables_of` gives them for its term."""
+        return tuple(sorted(name for name, _ in self.atoms))
+
 
 @dataclass(frozen=True)
 class Codebook:

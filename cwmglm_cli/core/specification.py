@@ -9,6 +9,7 @@ from functools import cache, partial
 from cwmglm_cli.core import limits
 from cwmglm_cli.core.declaration import Declaration, option
 from cwmglm_cli.core.errors import InputError, choose
+from cwmglm_cli.core.terms import Atom, Term, check_constraints
 
 # A family is a module in parts/families, so adding the file adds the choice.
 FAMILIES = tuple(
@@ -27,25 +28,6 @@ STARTS = ("auto", "kmeans", "randomid", "randompr", "custom")
 VCES = ("oim", "robust", "cluster", "conditional", "none")
 CRITERIA = ("aic", "aicc", "aicu", "aic3", "awe", "bic", "caic", "sabic", "icl")
 DEFAULT_SEED = 20_240_101
-
-
-@dataclass(frozen=True)
-class Atom:
-    """One variable in a regressor term."""
-
-    variable: str
-    factor: bool = False
-    base: str = "first"
-    """Of a factor: `first`, `last`, `frequent`, `none`, `#n` (the nth level) or `=value`."""
-
-
-Term = tuple[Atom, ...]
-"""A product of variables: `i.ward#c.age` has two atoms."""
-
-
-def variables_of(term: Term) -> tuple[str, ...]:
-    """What identifies a term in a constraint, however its factors are written."""
-    return tuple(sorted(atom.variable for atom in term))
 
 
 REGRESSOR_OPTIONS = ("x", "inflate", "dispersion", "concomitant")
@@ -312,13 +294,13 @@ class Specification:
 
     def _check_combinations(self) -> None:
         for name in RESPONSE_OPTIONS if self.y is None else ():
-            if self._has(name):
+            if self.has(name):
                 raise InputError(f"--{name.replace('_', '-')} needs a response: give one with --y.")
         for first, second in (
             *(("fweight", "pweight"), ("concomitant", "equal_prior"), ("hurdle", "truncate")),
             *(("hurdle", "ll"), ("hurdle", "event"), ("event", "ll"), ("event", "ul")),
         ):
-            if self._has(first) and self._has(second):
+            if self.has(first) and self.has(second):
                 raise InputError(f"--{first} and --{second.replace('_', '-')} exclude each other.")
         if (self.initialize == "custom") != bool(self.initial):
             raise InputError("--initialize custom and --initial VARS go together.")
@@ -331,19 +313,12 @@ class Specification:
                 f"--vce {self.vce} is not valid with --pweight: use robust or cluster."
             )
 
-    def _has(self, name: str) -> bool:
+    def has(self, name: str) -> bool:
+        """Whether an option differs from its default."""
         return bool(getattr(self, name) != getattr(Specification, name))
 
     def _check_constraints(self) -> None:
-        terms = {*map(variables_of, self.x), *[()] * (not self.noconstant)}
-        if self.noconstant and not terms:
-            raise InputError("--noconstant needs a regressor in --x.")
-        for name, given in (("shared", self.shared), ("omit", [term for _, term in self.omit])):
-            for term in (term for term in map(variables_of, given) if term not in terms):
-                raise InputError(
-                    f"--{name} names {'#'.join(term) or '_cons'}, which is not a term of the "
-                    f"regression.{' Add it to --x.' * bool(term)}"
-                )
+        check_constraints(self.x, self.shared, self.omit, self.noconstant)
         if self.pointmass is not None and any(number == 1 for number, _ in self.omit):
             raise InputError("Class 1 is the point mass, and has no terms to --omit.")
         point, floor = self.pointmass, self.truncate

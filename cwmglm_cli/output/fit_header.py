@@ -27,6 +27,8 @@ def header(fit: Fit) -> Table:
     kind = kind if s.covariates or fit.k > 1 else "Regression"
     kind = kind if s.y else "Mixture of distributions"
     loglik = f"{fixed(fit.loglik, 4)} with {counted(fit.df, 'parameter')}"
+    # Without covariates the counterpart is Stata's fmm, which prints the log-likelihood itself.
+    stata = " (the log-likelihood that Stata prints)" * bool(s.covariates)
     facts = [
         *_model(s),
         *row_facts(fit.rows, fit.n, fit.specification),
@@ -35,10 +37,7 @@ def header(fit: Fit) -> Table:
         ("Convergence", _convergence(fit)),
         ("Std. errors", _errors(fit)),
         ("Log-likelihood", loglik + ("" if fit.identified else "; not identified")),
-        (
-            "Complete-data",
-            f"{fixed(fit.loglik_complete, 4)} (the log-likelihood that Stata prints)",
-        ),
+        ("Complete-data", fixed(fit.loglik_complete, 4) + stata),
     ]
     return Table(f"{kind} with {counted(fit.k, 'class', 'classes')}", (), facts)
 

@@ -5,7 +5,8 @@ from dataclasses import fields
 from itertools import zip_longest
 from typing import Any
 
-from cwmglm_cli.core.specification import DECLARED, Atom, Specification, Term, options_of
+from cwmglm_cli.core.specification import DECLARED, Specification, options_of
+from cwmglm_cli.core.terms import Atom, Term
 from cwmglm_cli.stata.terms import term_text
 from cwmglm_cli.stata.varlist import quote
 from cwmglm_cli.stata.vocabulary import flag

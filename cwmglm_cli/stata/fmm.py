@@ -10,7 +10,7 @@ from typing import Any
 
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.stata.parsing import abbreviates, excerpt, spell
-from cwmglm_cli.stata.values import put, words
+from cwmglm_cli.stata.values import number, put, words
 
 Options = dict[str, Any]
 OwnOption = Callable[[str, str | None], Options | None]
@@ -37,10 +37,15 @@ _ESTIMATORS: dict[str, Options] = {
 }
 _DISTRIBUTIONS = {"Weibull": "weibull", "LOGNormal": "lognormal", "LNormal": "lognormal"}
 _DISTRIBUTIONS |= {"GAMma": "gamma"}
+_NOT_OFFERED = {
+    "streg": {"SHared": "", "FRailty": "", "STrata": "", "ANCillary": ": see --dispersion"},
+    "mlogit": {"Baseoutcome": ": the base is the first level"},
+    "betareg": {"SCale": ": give its terms to --dispersion, whose signs are the opposite"},
+}
 # These steer Stata's search or its display, and change no model.
 _IGNORED = (
     *("STARTValues", "EMopts", "DIFficult", "TECHnique", "NOHEADer", "NODVHEADer"),
-    *("NOCNSReport", "NOHR"),
+    *("NOCNSReport", "NOHR", "LCLabel"),
 )
 
 
@@ -95,6 +100,8 @@ def _prefix_option(word: str, argument: str | None) -> Options | None:
         return {"concomitant": argument}
     if abbreviates(word, "LCINvariant") and argument:
         return {"lcinvariant": argument}
+    if abbreviates(word, "CONSTraints"):
+        raise InputError("constraints() is not offered: see lcinvariant(), --shared and --omit.")
     if abbreviates(word, "LCBase") and argument:
         if argument != "1":
             raise InputError("lcbase() is not offered: class 1 is always the base.")
@@ -144,8 +151,11 @@ def _estimator_option(estimator: str, word: str, argument: str | None) -> Option
         if (family := spell(value, _DISTRIBUTIONS)) not in _DISTRIBUTIONS.values():
             raise InputError(f"streg's {excerpt(value)} is not offered: use weibull or lognormal.")
         return {"family": family}
-    if estimator == "streg" and word == "time":
-        return {"time": True}
+    if estimator == "streg" and (abbreviates(word, "TIme") or abbreviates(word, "TRatio")):
+        return {"time": True} | ({"eform": True} if word.lower().startswith("tr") else {})
+    for short, advice in _NOT_OFFERED.get(estimator, {}).items():
+        if abbreviates(word, short):
+            raise InputError(f"{estimator}'s {short.lower()}() is not offered{advice}.")
     return _prefix_option(word, argument)
 
 
@@ -159,11 +169,15 @@ def _merged(components: list[Options], count: int) -> Options:
     if len({*filter(None, priors)}) > 1 or (any(priors) and priors.count(None) > 1):
         raise InputError("lcprob() must be the same for all classes: put it before the colon.")
     terms = [one.pop("x", "") + " _cons" * (not one.pop("noconstant", False)) for one in others]
-    if any(one != others[0] for one in others) or any(m["y"] != others[0]["y"] for m in masses):
+    # Beside streg, the point mass names the failure variable.
+    strays = [one for one in masses if one["y"] != others[0]["y"] and "event" not in others[0]]
+    if strays or any(one != others[0] for one in others):
         raise InputError(
             "The components of fmm may differ in their regressors, but apart from a pointmass "
             "they need one response, one estimator and the same options."
         )
+    if masses and "event" in others[0] and number("pointmass", masses[0]["pointmass"]) != 0:
+        raise InputError("Beside streg, a pointmass is the class that never fails: use value(0).")
     model = others[0] | {"x": TermsByClass([None] * len(masses) + terms)}
     model |= {"pointmass": masses[0]["pointmass"]} if masses else {}
     model |= {"concomitant": next(filter(None, priors))} if any(priors) else {}

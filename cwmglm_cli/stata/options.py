@@ -10,9 +10,9 @@ from cwmglm_cli.core.specification import (
     FAMILIES,
     Specification,
     options_of,
-    variables_of,
     whole_number,
 )
+from cwmglm_cli.core.terms import check_one_form, variables_of
 from cwmglm_cli.stata import vocabulary
 from cwmglm_cli.stata.expression import is_expression, variables_in, with_full_names
 from cwmglm_cli.stata.flags import command_line, implied
@@ -187,6 +187,8 @@ def _terms_by_class(given: TermsByClass, columns: Columns) -> dict[str, Any]:
     """All the classes' terms, and those that each lacks."""
     every = terms_with_intercept([own for own in given if own is not None], columns)
     lacking = []
+    if len({*filter(None, given)}) > 1:
+        check_one_form(every)
     for j, own in ((j, own) for j, own in enumerate(given, 1) if own is not None):
         held = set(map(variables_of, terms_with_intercept(own, columns)))
         lacking += [(j, term) for term in every if variables_of(term) not in held]

@@ -8,7 +8,7 @@ from itertools import chain
 
 from cwmglm_cli.core import limits
 from cwmglm_cli.core.errors import InputError
-from cwmglm_cli.core.specification import Atom, Term
+from cwmglm_cli.core.terms import Atom, Term
 from cwmglm_cli.stata.parsing import Node, branches, excerpt, leaves, parse, source
 from cwmglm_cli.stata.varlist import QUOTED, Columns, Varlist, quote, texts, unquote
 

@@ -94,3 +94,9 @@ def test_a_shared_coefficient_that_separates_is_flagged_in_every_class():
         (1, "1.rare"),
         (2, "1.rare"),
     ]
+
+
+def test_a_column_that_one_class_needs_is_not_dropped_as_collinear():
+    data = sample(LAYOUTS["left out"][1])[0].assign(g=lambda frame: frame.index % 3)
+    with pytest.raises(cwm.InputError, match=r"2\.g is collinear with a term that class 2 leaves"):
+        cwm.fit(data, y="y", x="ibn.g", omit="2:_cons")

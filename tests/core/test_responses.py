@@ -239,6 +239,11 @@ def test_works_in_every_command(family, kind, more, tmp_path):
         ("count", {"family": "poisson", "event": "flag"}, "--event is for times"),
         ("count", {"family": "poisson", "pointmass": 0, "k": 1}, "at least 2"),
         ("count", {"family": "poisson", "pointmass": 999}, "never 999"),
+        (
+            "count",
+            {"family": "poisson", "pointmass": 0, "labels": "second"},
+            "cannot be in the class",
+        ),
         ("positive", {"family": "beta"}, "between 0 and 1"),
         ("positive", {"family": "gamma", "hurdle": True}, "never 0"),
         ("positive", {"family": "weibull", "event": "level"}, "must be 0 or 1"),
@@ -275,3 +280,42 @@ def test_only_likelihoods_of_the_same_observations_compare():
     assert cwm.compare({n: fits[n] for n in ("tobit", "hurdle")}, data).best.name == "hurdle"
     with pytest.raises(cwm.InputError, match="do not compare"):
         cwm.compare({n: fits[n] for n in ("tobit", "plain")}, data)
+
+
+def test_words_are_an_event_only_if_they_say_yes():
+    data, options = case("weibull", "event")
+    options |= {"x": "x", "k": 1}
+    with pytest.raises(cwm.InputError, match="cannot tell which is the event"):
+        cwm.fit(data.assign(died=np.where(data.died, "event", "no event")), **options)
+    worded = cwm.fit(data.assign(died=np.where(data.died, "Yes", "No")), **options)
+    assert worded.loglik == pytest.approx(cwm.fit(data, **options).loglik)
+
+
+@pytest.mark.parametrize(
+    ("kept", "flagged"), [((1, 3), {"cut1"}), ((0, 2), {"cut3"}), ((2, 3), {"cut1", "cut2"})]
+)
+def test_a_cut_beyond_all_of_a_class_is_flagged(kept, flagged):
+    data = study("levels").eval("y = y + flag")
+    data["y"] = data.y.mask(data.second == 1, data.y.clip(*kept))
+    fit = cwm.fit(data, y="y", x="x", family="ordinal", labels="second")
+    assert {(p.class_, p.term) for p in fit.parameters if p.flagged} == {(2, t) for t in flagged}
+    alone = cwm.fit(data[data.second == 1], y="y", x="x", family="ordinal", k=1)
+    errors = [p.se for p in fit.parameters if p.class_ == 2 and p.block != "prior" and p.se]
+    assert errors == pytest.approx(alone.estimates.se.dropna().tolist(), 1e-2)
+
+
+def test_a_level_that_is_always_zero_is_flagged_in_both_parts():
+    data = study("positive").eval("y = y * (level != 2) * (count != 1)")
+    fit = cwm.fit(data, y="y", x="i.level", family="gamma", hurdle=True, inflate="i.level", k=1)
+    assert fit.converged
+    flagged = [(p.block, p.term) for p in fit.parameters if p.flagged]
+    assert flagged == [("glm", "2.level"), ("inflate", "2.level")]
+
+
+def test_fills_keep_to_the_limits_or_are_refused():
+    data = study("real")[["y", "x"]]
+    data.loc[::5, "y"] = np.nan
+    options = {"y": "y", "xnormal": "x", "ll": 4, "k": 1, "m": 2}
+    assert cwm.impute(data.assign(y=data.y.clip(4)), **options).data.y.min() == 4
+    with pytest.raises(cwm.InputError, match="regression with --ll"):
+        cwm.impute(data.assign(x=data.x.mask(data.index == 1)), **options)

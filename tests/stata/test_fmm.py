@@ -46,7 +46,7 @@ def test_line(line, expected):
 
 
 def test_streg_reads_the_variables_of_stset():
-    line = "fmm: (pointmass _t) (streg a, distribution(weibull) time)"
+    line = "fmm: (pointmass _d) (streg a, distribution(weibull) time)"
     assert flags(line) == "--y _t --x a --family weibull --k 2 --event _d --pointmass 0"
     times = np.arange(1.0, 41)
     data = pd.DataFrame({"_t": times, "_d": times % 2, "a": times % 7, "_t0": times // 30})
@@ -62,6 +62,10 @@ def test_streg_reads_the_variables_of_stset():
         ("fmm 2: streg a, distribution(weibull)", "log time ratios"),
         ("fmm 2: streg a, distribution(loglogistic)", "not offered"),
         ("fmm: (regress y a) (poisson y a)", "one estimator"),
+        ("fmm 2: streg a z, d(lognormal) shared(z)", r"streg's shared\(\) is not offered"),
+        ("fmm 2: betareg y a, scale(z)", "--dispersion"),
+        ("fmm: (regress y c.a##i.g) (regress y i.g#c.a)", "Class 2 leaves out a but keeps"),
+        ("fmm: (regress y i.g) (regress y c.g)", "both as a factor and as a number"),
         ("fmm 2, lcbase(2): regress y a", "class 1 is always the base"),
         ("fmm 2, lcinvariant(cov): regress y a", "lcinvariant"),
         ("fmm 2: tobit y a, ll", "as in ll"),

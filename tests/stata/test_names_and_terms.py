@@ -6,7 +6,7 @@ import pytest
 
 from cwmglm_cli.core import limits
 from cwmglm_cli.core.errors import InputError
-from cwmglm_cli.core.specification import Atom
+from cwmglm_cli.core.terms import Atom
 from cwmglm_cli.stata.options import expand_varlist, specify, term_text
 
 COLUMNS = ["y", "a", "b", "c", "x1", "x2", "x10", "height", "heightf", "Age", "weight"]

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from cwmglm_cli.core.errors import InputError
-from cwmglm_cli.core.specification import COVARIANCE_MODELS, Atom, Specification
+from cwmglm_cli.core.specification import COVARIANCE_MODELS, Specification
+from cwmglm_cli.core.terms import Atom
 from cwmglm_cli.stata.options import (
     command_line,
     merge_line,

@@ -21,6 +21,7 @@ from cwmglm_cli.core.runtime import report_progress
 
 HARD_ERRORS = "With --hard the standard errors treat the classes as known, so they are too small."
 _FEW_ROWS = 5
+_EQUATIONS = {"inflate": " (logit of a zero)"}
 _COEFFICIENT_BLOCKS = ("glm", "inflate", "cut", "concomitant")
 _SPURIOUS = (
     "The solution may be spurious: the evidence favours fewer classes, so its likelihood may rest "
@@ -163,7 +164,7 @@ def _search_warning(search: SearchReport) -> Iterator[str]:
 
 def _boundary_warnings(flagged: Sequence[Estimate]) -> Iterator[str]:
     def listed(parameters: Sequence[Estimate]) -> str:
-        names = [f"{p.term} in class {p.class_}" for p in parameters]
+        names = [f"{p.term}{_EQUATIONS.get(p.block, '')} in class {p.class_}" for p in parameters]
         return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")
 
     if coefficients := [p for p in flagged if p.block in _COEFFICIENT_BLOCKS]:

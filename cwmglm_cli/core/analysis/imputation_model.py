@@ -8,6 +8,7 @@ import numpy as np
 
 from cwmglm_cli.core.data.encoding import Encoded
 from cwmglm_cli.core.data.kinds import DISTRIBUTIONS
+from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.rows import Rows
 from cwmglm_cli.core.specification import RESPONSE_OPTIONS, Specification
@@ -23,6 +24,11 @@ def joint_specification(s: Specification, kind_of: Callable[[str], str]) -> Spec
     `kind_of` gives the option for the response, and for a regressor that has no distribution yet.
     """
     assert s.y is not None
+    for option in (one for one in ("ll", "ul", "truncate", "hurdle", "pointmass") if s.has(one)):
+        raise InputError(
+            f"A regressor has blanks, so {s.y} cannot be filled by a regression with --{option}. "
+            "Fill the regressors first, or leave that one out."
+        )
     factors = {atom.variable for atom in s.atoms if atom.factor}
     inputs = [*(atom.variable for atom in s.atoms), s.offset, s.exposure]
     placed = {*s.covariates, *(atom.variable for term in s.concomitant for atom in term)}

@@ -11,7 +11,8 @@ from cwmglm_cli.core.data.dates import is_date
 from cwmglm_cli.core.data.sample import Shards
 from cwmglm_cli.core.data.table import Source, column_of
 from cwmglm_cli.core.data.types import as_number, type_of, typed
-from cwmglm_cli.core.specification import REGRESSOR_OPTIONS, Atom, Specification, Term
+from cwmglm_cli.core.specification import REGRESSOR_OPTIONS, Specification
+from cwmglm_cli.core.terms import Atom, Term
 
 _WITH_A_SIGN = re.compile(r"[-+(]?[$€£¥]? ?-?\d[\d.,]* ?[%$€£)]?")
 

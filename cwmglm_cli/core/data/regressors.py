@@ -15,7 +15,7 @@ from cwmglm_cli.core.data.sample import Sample
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.parts.design import Design
 from cwmglm_cli.core.rows import Rows
-from cwmglm_cli.core.specification import Atom, Term
+from cwmglm_cli.core.terms import Atom, Term
 
 # A column is collinear when less than this share of its variance is its own.
 _COLLINEAR = 1e-11

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cwmglm_cli.core.arrays import Array
-from cwmglm_cli.core.codebook import number_text
+from cwmglm_cli.core.codebook import Variable, number_text
 from cwmglm_cli.core.data.profile import Profile
 from cwmglm_cli.core.data.sample import Sample
 from cwmglm_cli.core.data.types import as_number
@@ -28,6 +28,16 @@ def follow_up(s: Specification, rows: Rows) -> tuple[float, ...]:
     return tuple(times[places.clip(max=len(times) - 1)].tolist())
 
 
+def check_event(event: Variable) -> None:
+    """Words do not say which of them is the event, unless they are yes and no."""
+    words = [level.name for level in event.levels]
+    if event.text and words[-1].lower() not in ("yes", "y", "true"):
+        raise InputError(
+            f"{event.name} is {' or '.join(map(repr, words))}, and --event cannot tell which is "
+            "the event. Code it as 1, and censoring as 0."
+        )
+
+
 def check_response(s: Specification, response: Response, profile: Profile, sample: Sample) -> None:
     """Refuse data that leave a part of the model with no rows."""
     y, levels = response.variable.name, [level.name for level in response.variable.levels]
@@ -48,6 +58,13 @@ def check_response(s: Specification, response: Response, profile: Profile, sampl
         possible, certain = response.at_point(rows)
         rest = exact & ~certain & ~((rows[y] == 0) & s.hurdle)
         crossed = False if lower is None or upper is None else lower >= upper
+        if response.has_point_mass and rows.known is not None:
+            against = seen & np.where(rows.known == 0, ~possible, certain & (rows.known > 0))
+            for row in rows.positions[against][:1]:
+                raise InputError(
+                    f"Row {row + 1} cannot be in the class that {s.labels} gives it: with "
+                    f"--pointmass, the first label is the point mass, and {y} says otherwise."
+                )
         return np.array([*map(np.sum, (crossed, rest, rows[y] == 0, possible & seen))])
 
     crossed, rest, zeros, at_point = sample.total(counts, 2**16)

@@ -1,11 +1,12 @@
 """Give the variables their centres and scales, and leave out those that add nothing."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.codebook import Codebook, Regressor, Variable
 from cwmglm_cli.core.data.profile import Profile
 from cwmglm_cli.core.data.regressors import (
@@ -14,12 +15,13 @@ from cwmglm_cli.core.data.regressors import (
     scaling_of,
     standardise,
 )
-from cwmglm_cli.core.data.response_data import follow_up
+from cwmglm_cli.core.data.response_data import check_event, follow_up
 from cwmglm_cli.core.data.sample import Sample
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.limits import MAX_COEFFICIENTS
 from cwmglm_cli.core.parts.design import Design
 from cwmglm_cli.core.specification import Specification
+from cwmglm_cli.core.terms import variables_of
 
 _ROWS_FOR_SCALES = 4096
 
@@ -38,9 +40,11 @@ def build_codebook(
     for name in s.modelled:
         centre, scale = scaling_of([name], some, sample)
         variables[name] = replace(variables[name], centre=centre, scale=scale)
-    for own in (variables[name] for name in (*s.modelled, s.event) if name):
+    for own in (variables[name] for name in s.modelled):
         if own.text and len(own.levels) == 2 and own.label:
             notes.append(f"{own.name} is text: {own.levels[1].name} counts as 1.")
+    if s.event:
+        check_event(variables[s.event])
     omitted = tuple(_redundant_covariates(s, variables, profiles, sample))
     dropped = list(omitted)
 
@@ -56,6 +60,8 @@ def build_codebook(
         design = Design(columns, variables)
         informing = sample if option == "concomitant" else _with_response(s, sample)
         kept = independent_columns(design, informing, intercept)
+        if option == "x" and not kept.all():
+            _check_collinear_in_every_class(s, columns, kept, variables, informing)
         dropped.extend(name for (name, _), keep in zip(design.names, kept, strict=True) if not keep)
         dropped.extend(a.variable for t in terms for a in t if len(counts[a.variable]) == 1)
         return tuple(column for column, keep in zip(columns, kept, strict=True) if keep)
@@ -78,6 +84,26 @@ def build_codebook(
             f"{name} omitted because {'it is constant' if constant else 'of collinearity'}."
         )
     return codebook
+
+
+def _check_collinear_in_every_class(
+    s: Specification,
+    columns: Sequence[Regressor],
+    kept: Array,
+    variables: Mapping[str, Variable],
+    sample: Sample,
+) -> None:
+    """A column is dropped for all classes, so none may need it in place of a term that it lacks."""
+    for j in dict.fromkeys(number for number, _ in s.omit):
+        lacking = {variables_of(term) for number, term in s.omit if number == j}
+        own = [i for i, one in enumerate(columns) if not i or one.variables not in lacking]
+        design = Design([columns[i] for i in own], variables)
+        needed = independent_columns(design, sample, not (s.noconstant or () in lacking))
+        for place in np.flatnonzero(needed & ~kept[own])[:1]:
+            raise InputError(
+                f"{design.names[place][0]} is collinear with a term that class {j} leaves out. "
+                "The classes' terms together must be free of collinearity."
+            )
 
 
 def _with_response(specification: Specification, sample: Sample) -> Sample:

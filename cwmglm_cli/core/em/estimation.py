@@ -178,6 +178,8 @@ def _failure(maxima: Maxima) -> str:
 
 
 def _advice(model: Model) -> str:
+    if model.specification.pointmass is not None and model.k == 2:
+        return " If the data need no point mass, its share is 0: try --k 1 without --pointmass."
     options = ["fewer classes (--k)"] if model.k > 1 else []
     if model.normal and model.specification.vcov not in ("EEE", "EEI", "EII"):
         options.append("a covariance that the classes share (--vcov EEE or EII)")

@@ -18,7 +18,8 @@ from cwmglm_cli.core.parts.design import Design, DesignMatrix
 from cwmglm_cli.core.parts.family import Extra
 from cwmglm_cli.core.parts.response import Response
 from cwmglm_cli.core.rows import Rows
-from cwmglm_cli.core.specification import Specification, Term, variables_of
+from cwmglm_cli.core.specification import Specification
+from cwmglm_cli.core.terms import Term, variables_of
 
 Matrices = Sequence[DesignMatrix | None]
 """Each equation's design in a chunk of rows."""
@@ -41,7 +42,7 @@ class Equations:
 
     def __init__(self, response: Response, codebook: Codebook) -> None:
         self.response, self.design = response, Design(codebook.regressors, codebook.variables)
-        self._columns = [tuple(sorted(n for n, _ in one.atoms)) for one in codebook.regressors]
+        self._columns = [one.variables for one in codebook.regressors]
         self.all: list[Equation] = []
         self.width = 0
         for _ in response.predictor_names:

@@ -272,14 +272,27 @@ class Regression(CurvedPart):
 
             return total(sums)
 
-        if len(theta) == 1:  # A single class has no other to take the rows that contradict it.
+        # A single class has no other to take the rows that contradict it. And along an infinite
+        # cut, a direction found far out is not that at the estimate.
+        if len(theta) == 1 or self._infinite_cuts(theta, total).size:
             return super().pushes(theta, statistics, total)
         return boundaries.pushes(self._curvatures(statistics, total), fourth_powers)
 
     def undetermined(self, theta: Array, statistics: Array, total: Total, slack: float) -> Array:
         margin = 1e-6 + np.log(slack)
         ends = (theta < self._step.low + margin) | (theta > self._step.high - margin)
-        return boundaries.undetermined(self._curvatures(statistics, total), ends, 1e-9 * slack)
+        found = boundaries.undetermined(self._curvatures(statistics, total), ends, 1e-9 * slack)
+        return np.hstack([found, self._infinite_cuts(theta, total)])
+
+    def _infinite_cuts(self, theta: Array, total: Total) -> Array:
+        if not self.family.ordered:
+            return np.zeros((theta.size, 0))
+
+        def by_level(rows: Rows, z: Array) -> Array:
+            cases, _ = self.digest(rows)
+            return cases.counted(z / rows.row_weights) @ self.response.targets(cases.outcome).T
+
+        return boundaries.infinite_cuts(self.equations, self.constraints, theta, total(by_level))
 
     def loosen(self, theta: Array, pooled: Array) -> Array:
         reach = np.full(self.width, np.inf)

@@ -11,6 +11,9 @@ from cwmglm_cli.core.parts.constraints import Constraints, lift, restrict
 from cwmglm_cli.core.parts.equations import Equations
 from cwmglm_cli.core.parts.newton import FAR, flat_directions, weak_directions
 
+# Giving up this much posterior weight costs under half a standard error.
+_NEXT_TO_NONE = 0.1
+
 
 class Curvatures(NamedTuple):
     """Each class's (width, width) X'ZX, and its information."""
@@ -59,6 +62,27 @@ def undetermined(curvatures: Curvatures, at_ends: Array, least: float) -> Array:
             lift(ends, np.eye(ends.max() + 1)),
         ]
     )
+
+
+def infinite_cuts(
+    equations: Equations, constraints: Constraints, theta: Array, rows: Array
+) -> Array:
+    """(k·width, count) moves of the cuts beyond which a class has next to no (k, levels) `rows`.
+
+    The way out curves in the held parameters, so EM stops long before the information vanishes.
+    """
+    found, slopes = [], equations.slopes
+    for j in np.flatnonzero(constraints.own[:, 0]):
+        up_to = rows[j].cumsum()
+        low, high = up_to[:-1] < _NEXT_TO_NONE, up_to[-1] - up_to[:-1] < _NEXT_TO_NONE
+        for cut in np.flatnonzero(low | high):
+            found.append(move := np.zeros(theta.shape))
+            move[j, slopes + cut - 1 if cut else 0] = 1
+            # The intercept moves all the cuts, so the gap to the first finite one makes up for it.
+            if cut == 0 and low[0] and not low.all():
+                gap = slopes + low.sum() - 1
+                move[j, gap] = np.exp(-theta[j, gap])
+    return np.reshape(found, (len(found), theta.size)).T
 
 
 def pushes(curvatures: Curvatures, fourth_powers: Callable[[Array], Array]) -> Array:

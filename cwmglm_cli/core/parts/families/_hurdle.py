@@ -22,7 +22,7 @@ class Hurdle(WithZeros):
         zero, count = 1.0 * (outcome.y == 0), len(self.extras)
         kept, share = 1 - zero, self.extras[-1].value(extras[-1])
         inner = (t * kept for t in self.inner.terms(self._positive(outcome), eta, extras[:-1]))
-        yield next(inner) + (zero * extras[-1] + np.log1p(-share))
+        yield next(inner) + (zero * extras[-1] - np.log1p(np.exp(extras[-1])))
         yield from islice(inner, count)
         yield zero - share
         for index in range(count):

@@ -25,7 +25,7 @@ class ZeroInflated(WithZeros):
 
         counted = log_density.take(zeros, axis=-1)
         odds = np.exp(np.maximum(counted - logit, -500))
-        yield at_zeros(logit + np.log1p(odds), log_density) + np.log1p(-share)
+        yield at_zeros(logit + np.log1p(odds), log_density) - np.log1p(np.exp(extras[-1]))
         extra = 1 / (1 + odds)
         ordinary, doubt = odds * extra, odds * extra * extra
         firsts = [next(inner) for _ in self.extras]

@@ -25,7 +25,7 @@ class Ordinal(Multinomial):
         family = Ordinal()
         # To start with, the levels are equally likely.
         starts = np.log(np.diff(LINKS[link].apply(np.arange(1, count) / count))).tolist()
-        family.extras = tuple(Extra("gap", one, np.log(1e-10), np.log(100)) for one in starts)
+        family.extras = tuple(Extra("gap", one, low=np.log(1e-10)) for one in starts)
         family.scale = link
         return family
 
