@@ -78,10 +78,13 @@ def infinite_cuts(
         for cut in np.flatnonzero(low | high):
             found.append(move := np.zeros(theta.shape))
             move[j, slopes + cut - 1 if cut else 0] = 1
-            # The intercept moves all the cuts, so the gap to the first finite one makes up for it.
-            if cut == 0 and low[0] and not low.all():
-                gap = slopes + low.sum() - 1
-                move[j, gap] = np.exp(-theta[j, gap])
+            # That moves the later cuts too, so the gap to the first finite one makes up for it.
+            if low[cut] and not low.all():
+                shift, gap = (
+                    np.exp(theta[j, slopes + cut - 1]) if cut else -1.0,
+                    slopes + low.sum() - 1,
+                )
+                move[j, gap] = -shift * np.exp(-theta[j, gap])
     return np.reshape(found, (len(found), theta.size)).T
 
 
