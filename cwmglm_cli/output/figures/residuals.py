@@ -36,11 +36,13 @@ def residuals(scene: Scene, request: Request) -> Figure:
     style.scatter(right, expected, values, classes, 0.8)
     right.axline((0, 0), slope=1, color=style.INK, linewidth=0.8)
     right.set_xlabel("Normal quantile, within the class")
+    response = scene.glm.response
+    masses = response.censored or response.hurdle or response.has_point_mass
     notes = [
         "If the model is right, the left shows no pattern and the right follows the line.",
         "Each row's class is drawn from its posterior.",
         "" if scene.glm.continuous else "Residuals of whole numbers are randomised.",
-        "Those of censored rows are drawn within their range." * scene.glm.response.censored,
+        "Those of censored rows, or of a mass at one value, are drawn at random." * masses,
         scene.note(),
     ]
     title = f"Residuals of {style.short(scene.y.name)}"
