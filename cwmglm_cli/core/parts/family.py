@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
+from itertools import islice
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -92,6 +93,8 @@ class Family(ABC):
     """2 if the dispersion is like a standard deviation, and not like a variance."""
     least_squares: bool = False
     """Whether the log-density is quadratic in the predictor."""
+    location: bool = False
+    """Whether the predictor just shifts y or log y, and `terms` is of that one's density."""
     ordered: bool = False
     """Whether its levels share one predictor, and its extras are the gaps between cut points."""
     exponential: bool = False
@@ -146,12 +149,25 @@ class Family(ABC):
     ) -> Iterator[Array]:
         """As `terms`, for the log of `survival` if `upper`, or else of `cdf`."""
         tail = self.survival if upper else self.cdf
-        unit = np.sqrt(self.variance(eta, extras)) if self.scale == "identity" else 1.0
-        return central_differences(
-            lambda at: np.log(np.maximum(tail(outcome, at[:1], at[1:]), TINY)),
-            [eta[0], *extras],
-            [unit, *[1.0] * len(extras)],
+
+        def log_tail(arguments: Sequence[Array]) -> Array:
+            return np.asarray(np.log(np.maximum(tail(outcome, arguments[:1], arguments[1:]), TINY)))
+
+        if not self.location:
+            unit = np.sqrt(self.variance(eta, extras)) if self.scale == "identity" else 1.0
+            yield from central_differences(
+                log_tail, [eta[0], *extras], [unit, *[1.0] * len(extras)]
+            )
+            return
+        # A shift moves the tail by the density at its end, so only the extras need differences.
+        shape = central_differences(
+            lambda at: log_tail([eta[0], *at]), [*extras], [1.0] * len(extras)
         )
+        density, (value, *firsts) = self.terms(outcome, eta, extras), islice(shape, 1 + len(extras))
+        slope = np.exp(next(density) - value) * (1 if upper else -1)
+        yield from (value, slope, *firsts)
+        yield from (slope * (first - next(density)) for first in (slope, *firsts))
+        yield from shape
 
     @abstractmethod
     def draw(
