@@ -93,8 +93,11 @@ class Family(ABC):
     """2 if the dispersion is like a standard deviation, and not like a variance."""
     least_squares: bool = False
     """Whether the log-density is quadratic in the predictor."""
-    location: bool = False
-    """Whether the predictor just shifts y or log y, and `terms` is of that one's density."""
+    exact_tail_slope: bool = False
+    """Whether `survival` rises with eta at the rate exp(terms(y)); for counts, (y + 1) f(y + 1).
+
+    The first holds where eta just shifts y or log y, and the second for gamma mixtures of Poissons.
+    """
     ordered: bool = False
     """Whether its levels share one predictor, and its extras are the gaps between cut points."""
     exponential: bool = False
@@ -153,18 +156,20 @@ class Family(ABC):
         def log_tail(arguments: Sequence[Array]) -> Array:
             return np.asarray(np.log(np.maximum(tail(outcome, arguments[:1], arguments[1:]), TINY)))
 
-        if not self.location:
+        if not self.exact_tail_slope:
             unit = np.sqrt(self.variance(eta, extras)) if self.scale == "identity" else 1.0
             yield from central_differences(
                 log_tail, [eta[0], *extras], [unit, *[1.0] * len(extras)]
             )
             return
-        # A shift moves the tail by the density at its end, so only the extras need differences.
+        # Only the extras then need differences.
         shape = central_differences(
             lambda at: log_tail([eta[0], *at]), [*extras], [1.0] * len(extras)
         )
-        density, (value, *firsts) = self.terms(outcome, eta, extras), islice(shape, 1 + len(extras))
-        slope = np.exp(next(density) - value) * (1 if upper else -1)
+        (value, *firsts), whole = islice(shape, 1 + len(extras)), self.support == "count"
+        density = self.terms(Outcome(outcome.y + 1) if whole else outcome, eta, extras)
+        log_slope = next(density) + (self.constant(outcome) if whole else 0.0)
+        slope = np.exp(log_slope - value) * (1 if upper else -1)
         yield from (value, slope, *firsts)
         yield from (slope * (first - next(density)) for first in (slope, *firsts))
         yield from shape

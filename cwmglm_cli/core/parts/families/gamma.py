@@ -16,7 +16,7 @@ class Gamma(Family):
     links = ("log", "inverse", "identity")
     extras = (Extra("phi"),)
     variance_power = 2
-    exponential = location = True
+    exponential = exact_tail_slope = True
 
     def terms(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Iterator[Array]:
         shape, log_shape = np.exp(-extras[0]), -extras[0]

@@ -12,7 +12,7 @@ from cwmglm_cli.core.parts.family import Extra, Extras, Outcome
 class LinearNegativeBinomial(NegativeBinomial):
     bounds = (-100.0, 100.0)
     extras = (Extra("delta", low=np.log(1e-10), high=np.log(1e12)),)
-    has_deviance = False
+    has_deviance = exact_tail_slope = False
 
     def size(self, eta: Sequence[Array], extras: Extras) -> Array:
         return np.asarray(np.exp(eta[0] - extras[0]))

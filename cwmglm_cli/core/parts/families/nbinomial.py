@@ -63,6 +63,7 @@ class NegativeBinomial(Family):
     scale = "log"
     bounds = (-600.0, 100.0)
     links = ("log", "identity")
+    exact_tail_slope = True
     extras = (Extra("alpha", start=-1.0, low=np.log(1e-10), high=np.log(1e6)),)
 
     def terms(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Iterator[Array]:

@@ -13,7 +13,7 @@ class Poisson(Family):
     scale = "log"
     bounds = (-600.0, 100.0)
     links = ("log", "identity")
-    exponential = True
+    exponential = exact_tail_slope = True
 
     def terms(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Iterator[Array]:
         mean = np.exp(eta[0])

@@ -16,7 +16,7 @@ class StudentT(Family):
     # Below 1 degree of freedom there is no mean to regress; at 10,000 it is the normal.
     extras = (Extra("scale2"), Extra("df", start=np.log(10), low=0.0, high=np.log(1e4)))
     variance_power = 0
-    location = True
+    exact_tail_slope = True
     has_deviance = False
 
     def terms(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Iterator[Array]:
