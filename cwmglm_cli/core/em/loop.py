@@ -248,7 +248,8 @@ def run_em(
 def fit_memberships(e_step: EStep, theta: Array, memberships: Memberships, passes: int) -> Runs:
     """Runs whose parameters fit given memberships, after at most `passes` M-steps."""
     model = e_step.model
-    if model.regression and model.regression.relinked:
+    # Where first steps may be too long, a start with none taken would leave its classes alike.
+    if (glm := model.regression) and (glm.relinked or glm.response.censored):
         passes += _PASSES_FOR_HALVING
     passes = min(passes, model.specification.iterateglm) if model.iterative else 1
     fitted = run_em(e_step, Runs.at(theta), 1e-3, passes, fixed=memberships)
