@@ -51,8 +51,7 @@ class _Family:
         # The largest k is the one that any labels must fit into.
         self.encoded = encode(sources, replace(base, k=max(ks, default=None)))
         model = self.encoded.model
-        known = len(model.codebook.variables[base.labels].levels) if base.labels else 0
-        known = max(known, base.fewest_classes)
+        known = max(model.named_classes, base.fewest_classes)
         default = [model.k] if base.initial else range(known, known + _CLASSES_BEYOND_LABELS + 1)
         ks = [k for k in ks or default if k >= known]
         if base.initial and len(ks) > 1:

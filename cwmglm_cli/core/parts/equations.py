@@ -61,6 +61,11 @@ class Equations:
         self.all.append(Equation(block, span, design, extra))
         self.width = span.stop
 
+    @property
+    def units(self) -> Array:
+        """(width,) of each coefficient. Those of the extras have none."""
+        return np.where(np.arange(self.width) < self.slopes, self.response.unit, 1.0)
+
     def start(self) -> Array:
         """(width,) rough intercepts."""
         theta, response = np.zeros(self.width), self.response

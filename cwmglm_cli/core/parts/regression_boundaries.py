@@ -23,12 +23,6 @@ class Curvatures(NamedTuple):
     grams: Array
     informations: Array
 
-    @property
-    def unit(self) -> float:
-        """Of a predictor: the response's scale under the identity link."""
-        response = self.equations.response
-        return response.variable.scale if response.link.name == "identity" else 1.0
-
     def flat(
         self, blocks: Array, references: Array, columns: Array, least: float
     ) -> Iterator[Array]:
@@ -52,8 +46,7 @@ def undetermined(curvatures: Curvatures, at_ends: Array, least: float) -> Array:
         separable[one.span] = bool(bounded) or equations.response.family.ordered
     separable[: equations.slopes] = equations.response.separable
     average = np.broadcast_to(grams.sum(axis=0) / grams[:, 0, 0].sum(), grams.shape)
-    units = np.where(np.arange(equations.width) < equations.slopes, curvatures.unit, 1.0)
-    references = (grams + 1e-9 * average) / np.outer(units, units)
+    references = (grams + 1e-9 * average) / np.outer(equations.units, equations.units)
     ends = constraints.numbers(at_ends)
     return np.hstack(
         [
@@ -91,7 +84,8 @@ def infinite_cuts(
 def pushes(curvatures: Curvatures, fourth_powers: Callable[[Array], Array]) -> Array:
     """(count, k, width) long moves of one class's own coefficients, which few rows resist."""
     equations, constraints, grams, informations = curvatures
-    blocks = informations * curvatures.unit**2 if equations.response.separable else grams
+    unit = equations.response.unit
+    blocks = informations * unit**2 if equations.response.separable else grams
     found, whole = [], grams.sum(axis=0)
     for j, own in enumerate(constraints.own[:, : equations.slopes]):
         if not own.any():
@@ -100,7 +94,7 @@ def pushes(curvatures: Curvatures, fourth_powers: Callable[[Array], Array]) -> A
         powers = partial(_of_columns, fourth_powers, columns)
         for direction in weak_directions(blocks[j][places], whole[places], powers):
             found.append(np.zeros(grams.shape[:2]))
-            found[-1][j, : equations.slopes] = FAR * curvatures.unit * direction @ columns
+            found[-1][j, : equations.slopes] = FAR * unit * direction @ columns
     return np.array([*found, *(-push for push in found)])
 
 

@@ -52,6 +52,5 @@ def regression_occam(
     curved = slice(0 if response.link.reach < np.inf or response.separable else slopes, None)
     occam = toward_mode(log_weight, gradient + slope, curvature, curved, constraints)
     if response.separable and response.link.name == "identity":
-        units = np.where(np.arange(width) < slopes, response.variable.scale, 1.0)
-        return occam._replace(distance=np.abs(occam.step / units).max(axis=(1, 2)))
+        return occam._replace(distance=np.abs(occam.step / equations.units).max(axis=(1, 2)))
     return occam

@@ -45,8 +45,11 @@ class Response:
         self.point = (np.inf if s.event else s.pointmass) if self.has_point_mass else None
         """Class 1's only value. The single class of a pooled fit has none."""
         self.point = None if s.k == 1 else self.point
-        centred = family.support == "real" and self.link.name == "identity"
-        self.shift = self.variable.centre if centred and s.free_intercepts and not s.hurdle else 0.0
+        self._signed = family.support == "real" and self.link.name == "identity"
+        centred = self._signed and s.free_intercepts and not s.hurdle
+        self.shift = self.variable.centre if centred else 0.0
+        self.unit = self.variable.scale if self.link.name == "identity" else 1.0
+        """Of a predictor: the response's scale under the identity link."""
         self.predictor_names = [("", "")]
         if self.categorical and not family.ordered:
             levels = self.variable.levels[1:]
@@ -68,8 +71,9 @@ class Response:
             return float(np.exp(self.rough_extras).sum() / 2) - self._codebook.offset_mean
         trials = self.trials or 1
         trials_mean = self._codebook.variables[trials].mean if isinstance(trials, str) else trials
-        signed = self.family.support == "real" and self.link.name == "identity"
-        mean = self.variable.mean - self.shift if signed else self._positive_mean / trials_mean
+        mean = (
+            self.variable.mean - self.shift if self._signed else self._positive_mean / trials_mean
+        )
         return float(self.link.apply(np.array(mean))) - self._codebook.offset_mean
 
     @property
