@@ -82,6 +82,12 @@ class Regressor:
     """Each variable, with the index of the level that it indicates, or None if it is continuous."""
     centre: float = 0.0
     scale: float = 1.0
+    origin: float = 0.0
+    """Of a power of one variable: what is taken from the variable before it is raised."""
+
+    def degree_in(self, name: str | None) -> int:
+        """The power of this variable that the column is; 0 if it is anything else."""
+        return len(self.atoms) * all(atom == (name, None) for atom in self.atoms)
 
     @property
     def variables(self) -> tuple[str, ...]:
@@ -106,8 +112,13 @@ class Codebook:
     """As `inflate`, it is empty where the parameter is a constant."""
     follow_up: tuple[float, ...] = ()
     """Evenly spaced quantiles of the censoring time, from which `simulate` draws."""
+    random: tuple[Regressor, ...] = ()
+    by_row: tuple[str, ...] = ()
+    """The covariates that vary within subjects, and so count in each row."""
+    visits: float = 1.0
+    """The mean number of rows of a subject."""
 
     @property
     def columns(self) -> tuple[Regressor, ...]:
         """Of all the equations."""
-        return self.regressors + self.inflate + self.dispersion + self.concomitants
+        return self.regressors + self.inflate + self.dispersion + self.random + self.concomitants

@@ -1,6 +1,6 @@
 """A model is a list of parts whose log-densities add. Its parameters are theirs, side by side."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ import numpy as np
 from cwmglm_cli.core.arrays import Array, normalise_logs, times, weighted_sums
 from cwmglm_cli.core.codebook import Codebook, Variable
 from cwmglm_cli.core.parts.base import CurvedPart, Effort, LinearPart, Part
+from cwmglm_cli.core.parts.by_subject import SummedDensities, SummedFeatures
 from cwmglm_cli.core.parts.concomitant import Concomitant
 from cwmglm_cli.core.parts.design import Design
 from cwmglm_cli.core.parts.discrete import (
@@ -17,6 +18,7 @@ from cwmglm_cli.core.parts.discrete import (
     MultinomialCovariates,
     PoissonCovariates,
 )
+from cwmglm_cli.core.parts.growth import Growth
 from cwmglm_cli.core.parts.normal.evaluation import normal_part
 from cwmglm_cli.core.parts.normal.part import Normal
 from cwmglm_cli.core.parts.priors import Priors
@@ -24,7 +26,7 @@ from cwmglm_cli.core.parts.regression import Regression
 from cwmglm_cli.core.rows import Rows
 from cwmglm_cli.core.specification import COVARIANCE_MODELS, Specification
 
-_CHUNK_DOUBLES = 1_200_000
+_CHUNK_DOUBLES, _CHUNK_ROWS = 1_200_000, 16_384
 _RULED_OUT = -1e30
 
 
@@ -67,20 +69,30 @@ class Model:
         self.width = self.spans[-1].stop
         self.iterative = any(part.iterative for part in self.parts)
         placed = list(zip(self.parts, self.spans, strict=True))
-        self._linear = [(part, span) for part, span in placed if isinstance(part, LinearPart)]
-        self._curved = [(part, span) for part, span in placed if isinstance(part, CurvedPart)]
+        self._linear = [
+            (SummedFeatures(part) if part.by_row else part, span)
+            for part, span in placed
+            if isinstance(part, LinearPart)
+        ]
+        self._curved = [
+            (SummedDensities(part, codebook.visits) if part.by_row else part, span)
+            for part, span in placed
+            if isinstance(part, CurvedPart)
+        ]
         self._own_ones = int(not isinstance(self.parts[0], Priors))
         counts = [part.feature_count for part, _ in self._linear]
         self.feature_count = self._own_ones + sum(counts)
         counts += [part.statistic_count(self.k) for part, _ in self._curved]
-        names = [part.name for part, _ in (*self._linear, *self._curved)]
-        self._statistics = dict(zip(names, _spans(counts, self._own_ones), strict=True))
+        keys = [part.key for part, _ in self._linear] + [part.key for part, _ in self._curved]
+        self._statistics = dict(zip(keys, _spans(counts, self._own_ones), strict=True))
         self.statistic_count = self._own_ones + sum(counts)
         self.row_cost = self.feature_count + sum(part.row_cost for part, _ in self._curved)
         self.class_cost = 1 + sum(part.class_cost for part, _ in self._curved)
-        chunk = _CHUNK_DOUBLES // (self.row_cost + self.k * self.class_cost)
+        passing = sum(part.passing_cost for part, _ in self._curved)
+        chunk = _CHUNK_DOUBLES // (self.row_cost + passing + self.k * self.class_cost)
         # A chunk's statistics must not cost more than its rows.
-        self.chunk_rows = min(16_384, max(chunk, 512, self.statistic_count // 8))
+        least = 16 if passing else max(512, self.statistic_count // 8) / codebook.visits
+        self.chunk_rows = max(1, round(min(_CHUNK_ROWS / codebook.visits**0.5, max(chunk, least))))
 
     @property
     def df(self) -> int:
@@ -96,14 +108,26 @@ class Model:
         )
 
     @property
+    def exchangeable(self) -> list[Array]:
+        """Each set of classes that can trade numbers: unnamed, and with one order in time."""
+        free = np.arange(self.named_classes, self.k)
+        orders = np.array([*map(self.specification.order_of, free)])
+        return [free[orders == order] for order in np.unique(orders)]
+
+    @property
     def regression(self) -> Regression | None:
         """The GLM, if there is a response."""
         return next((part for part in self.parts if isinstance(part, Regression)), None)
 
     @property
     def normal(self) -> Normal | None:
-        """The normal covariates, if there are any."""
-        return next((part for part in self.parts if isinstance(part, Normal)), None)
+        """The normal covariates. If some vary within subjects and some do not, the larger set."""
+        normals = (part for part in self.parts if isinstance(part, Normal))
+        return max(normals, key=lambda part: part.size, default=None)
+
+    def is_by_row(self, name: str) -> bool:
+        """Whether a modelled variable has a value for each row, and not one for each subject."""
+        return name in self.codebook.by_row or name not in self.specification.covariates
 
     def span(self, part: Part) -> slice:
         """Where a part's parameters lie."""
@@ -115,7 +139,7 @@ class Model:
 
     def statistics_of(self, part: Part, statistics: Array) -> Array:
         """One part's share of the statistics."""
-        return statistics[..., self._statistics[part.name]]
+        return statistics[..., self._statistics[part.key]]
 
     def changed(self, **options: Any) -> "Model":
         """The model of the same variables with another k, covariance model or other option."""
@@ -153,8 +177,9 @@ class Model:
     def under(self, theta: Array, vcovs: Array) -> Array:
         """(runs, k, width) parameters, each run marked with the number of a covariance model."""
         marked = theta.copy()
-        if self.normal:
-            marked[..., self.span(self.normal).stop - 1] = vcovs[:, None]
+        for part, own in self.split(marked):
+            if isinstance(part, Normal):
+                own[..., -1] = vcovs[:, None]
         return marked
 
     def from_pooled(self, pooled: Array, vcovs: Array) -> Array:
@@ -173,7 +198,7 @@ class Model:
         features[: self._own_ones] = 1
         constant: Array | float = 0.0
         for linear, _ in self._linear:
-            constant = constant + linear.features(rows, features[self._statistics[linear.name]])
+            constant = constant + linear.features(rows, features[self._statistics[linear.key]])
         digests = [part.digest(rows) for part, _ in self._curved]
         constant = sum((own for _, own in digests), constant)
         exclusions = None
@@ -246,22 +271,32 @@ class Model:
 
 def _parts(specification: Specification, codebook: Codebook, blanks: bool) -> Iterator[Part]:
     """In an order in which each can be drawn given those before it."""
-
-    def kept(names: Sequence[str]) -> list[Variable]:
-        return [codebook.variables[name] for name in names if name not in codebook.omitted]
-
-    if specification.concomitant:
+    s = specification
+    if s.concomitant:
         yield Concomitant(Design(codebook.concomitants, codebook.variables))
     else:
-        yield Priors(specification.equal_prior)
-    if variables := kept(specification.xnormal):
-        yield normal_part(variables, specification.vcov, blanks)
-    if variables := kept(specification.xpoisson):
+        yield Priors(s.equal_prior)
+    kept = {name: v for name, v in codebook.variables.items() if name not in codebook.omitted}
+    yield from _covariates(s, {n: v for n, v in kept.items() if n not in codebook.by_row}, blanks)
+    by_row = _covariates(s, {n: v for n, v in kept.items() if n in codebook.by_row}, blanks)
+    yield from (part.in_each_row() for part in by_row)
+    if s.random:
+        yield Growth(s, codebook, blanks)
+    elif s.y:
+        regression = Regression(s, codebook, blanks)
+        yield regression.in_each_row() if s.repeated else regression
+
+
+def _covariates(s: Specification, wanted: Mapping[str, Variable], blanks: bool) -> Iterator[Part]:
+    def kept(names: Sequence[str]) -> list[Variable]:
+        return [wanted[name] for name in names if name in wanted]
+
+    if variables := kept(s.xnormal):
+        yield normal_part(variables, s.vcov, blanks)
+    if variables := kept(s.xpoisson):
         yield PoissonCovariates(variables)
-    if variables := kept(specification.xbinomial):
-        trials = dict(zip(specification.xbinomial, specification.xbinomial_trials, strict=True))
+    if variables := kept(s.xbinomial):
+        trials = dict(zip(s.xbinomial, s.xbinomial_trials, strict=True))
         yield BinomialCovariates(variables, [trials[variable.name] for variable in variables])
-    if variables := kept(specification.xmultinomial):
+    if variables := kept(s.xmultinomial):
         yield MultinomialCovariates(variables)
-    if specification.y:
-        yield Regression(specification, codebook, blanks)

@@ -160,6 +160,26 @@ class Fit(Estimated):
     rivals: tuple[Rival, ...] = field(default=(), repr=False)
     """By decreasing evidence."""
     warnings: tuple[str, ...] = ()
+    n_subjects: int | None = None
+    """With repeated rows. `n` counts the rows, but the sizes and the criteria count subjects."""
+
+    @property
+    def n_units(self) -> int:
+        """How many subjects, or else rows, have a class."""
+        return self.n_subjects or self.n
+
+    @property
+    def appa(self) -> tuple[float | None, ...]:
+        """For each class, the average posterior probability of those who are assigned to it."""
+        return tuple(means[j] for j, means in enumerate(self.mean_posteriors))
+
+    @property
+    def occ(self) -> tuple[float | None, ...]:
+        """The odds of correct classification: those of `appa` over those of the prior."""
+        return tuple(
+            None if own is None or own > 1 - 1e-12 else own / (1 - own) * (1 - prior) / prior
+            for own, prior in zip(self.appa, self.prior, strict=True)
+        )
 
     def estimate_rows(self, level: float = 95, eform: bool = False) -> list[dict[str, Any]]:
         """The rows of `table`, in the order of `parameters`."""
@@ -171,9 +191,11 @@ class Fit(Estimated):
         s = self.specification
         described = {"y": s.y, "family": s.family if s.y else None}
         described |= {"vcov": s.vcov if s.xnormal else None, "vce": s.vce}
+        described |= {"order": [*map(s.order_of, range(self.k))] if s.time else None}
         plain = (
             *("n", "k", "loglik", "loglik_complete", "df", "converged", "iterations", "criteria"),
             *("entropy", "prior", "sizes", "ari", "warnings", "mean_posteriors", "class_labels"),
+            *("n_subjects", "appa", "occ"),
         )
         nested = {name: getattr(self, name) for name in ("rows", "search", "deviance", "truth")}
         result = described | {name: getattr(self, name) for name in plain}

@@ -2,14 +2,15 @@
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
 from functools import cache, partial
 
 from cwmglm_cli.core import limits
 from cwmglm_cli.core.declaration import Declaration, option
 from cwmglm_cli.core.errors import InputError, choose
-from cwmglm_cli.core.terms import Atom, Term, check_constraints
+from cwmglm_cli.core.repeated_rules import repeated_problems
+from cwmglm_cli.core.terms import Atom, Term, check_constraints, powers
 
 # A family is a module in parts/families, so adding the file adds the choice.
 FAMILIES = tuple(
@@ -30,10 +31,12 @@ CRITERIA = ("aic", "aicc", "aicu", "aic3", "awe", "bic", "caic", "sabic", "icl")
 DEFAULT_SEED = 20_240_101
 
 
-REGRESSOR_OPTIONS = ("x", "inflate", "dispersion", "concomitant")
-RESPONSE_TOPIC = "Equations and responses"
+REGRESSOR_OPTIONS = ("x", "inflate", "dispersion", "random", "concomitant")
+RESPONSE_TOPIC, REPEATED_TOPIC = "Equations and responses", "Repeated rows"
+DEFAULT_ORDER = 2
 
 _response = partial(option, topic=RESPONSE_TOPIC)
+_repeated = partial(option, topic=REPEATED_TOPIC)
 _rows = partial(option, topic="Rows", in_likelihood=False)
 _estimation = partial(option, topic="Estimation")
 _inference = partial(option, topic="Inference", in_likelihood=False)
@@ -43,7 +46,10 @@ _inference = partial(option, topic="Inference", in_likelihood=False)
 class Specification:
     """A model and the way to estimate it. Fields are named as the options are."""
 
-    y: str | None = option("variable", "The response. Without it, a mixture of distributions.")
+    y: str | None = option(
+        "variable",
+        "The response, or in wide data its columns. Without it, a mixture of distributions.",
+    )
     x: tuple[Term, ...] = option(
         "terms",
         "Regressors, with i., ib2., c., # and ##; none for an intercept only. Default: the "
@@ -118,6 +124,33 @@ class Specification:
         value="V",
     )
 
+    id: str | None = _repeated(
+        "variable", "One class for all the rows of a subject.", in_likelihood=False
+    )
+    time: str | None = _repeated(
+        "variable", "Adds a polynomial in time. In wide data: a column or a number for each of --y."
+    )
+    order: tuple[int, ...] = _repeated(
+        "text",
+        f'Its order, or one for each class: "1 3 2". Default: {DEFAULT_ORDER}.',
+        (),
+        value="LIST",
+    )
+    random: tuple[Term, ...] = _repeated(
+        "terms",
+        "Normal random effects: an intercept and these terms; _cons is the intercept alone.",
+    )
+    random_cov: str = _repeated(
+        "choice",
+        "Their covariance across classes.",
+        "equal",
+        choices=("equal", "proportional", "free"),
+    )
+    wide: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    """In wide data: each variable that has a column for each occasion, with those columns."""
+    times: tuple[float, ...] = ()
+    """In wide data: the occasions' times, if they were given as numbers."""
+
     if_: str | None = _rows("text", "Use the rows where this Stata expression holds.", value="EXPR")
     in_: str | None = _rows("text", "Use this range of rows, such as 1/500.", value="RANGE")
     missing: str = _rows(
@@ -170,6 +203,9 @@ class Specification:
     def __post_init__(self) -> None:
         self._spell_choices()
         self._check_numbers()
+        self._settle_orders()
+        for problem in repeated_problems(self):
+            raise InputError(problem)
         self._check_roles()
         self._check_combinations()
         self._check_constraints()
@@ -185,6 +221,40 @@ class Specification:
         return (self.y, *self.covariates) if self.y else self.covariates
 
     @property
+    def repeated(self) -> bool:
+        """Whether a subject may have several rows."""
+        return bool(self.id or self.wide)
+
+    @property
+    def unit(self) -> str:
+        """What has a class, in messages."""
+        return "subject" if self.repeated else "row"
+
+    @property
+    def occasions(self) -> int:
+        """How many rows each row of the data stands for."""
+        return len(self.wide[0][1]) if self.wide else 1
+
+    @property
+    def polynomial(self) -> tuple[Term, ...]:
+        """The powers of time, up to the highest order."""
+        return powers(self.time, max(self.order)) if self.time else ()
+
+    @property
+    def terms(self) -> tuple[Term, ...]:
+        """Of the response's mean: the polynomial, and then `x`."""
+        return tuple(dict.fromkeys([*self.polynomial, *self.x]))
+
+    def order_of(self, index: int) -> int:
+        """Of the class with this index, from 0."""
+        return self.order[index % len(self.order)] if self.order else 0
+
+    def columns_of(self, names: Iterable[str]) -> list[str]:
+        """The data's own columns that hold these variables."""
+        wide = dict(self.wide) | ({self.time or "": ()} if self.times else {})
+        return list(dict.fromkeys(column for name in names for column in wide.get(name, [name])))
+
+    @property
     def free_intercepts(self) -> bool:
         """Whether each class has its own, so that the regressors can be centred."""
         return not (self.noconstant or () in (*self.shared, *(term for _, term in self.omit)))
@@ -197,7 +267,7 @@ class Specification:
     @property
     def fewest_classes(self) -> int:
         """A point mass needs another class beside it."""
-        return max(self.numbered_classes, 1 + (self.pointmass is not None))
+        return max(self.numbered_classes, 1 + (self.pointmass is not None), len(self.order))
 
     @property
     def weight(self) -> str | None:
@@ -263,6 +333,16 @@ class Specification:
             if count > limit:
                 raise InputError(f"The model has {count:,} {what}; the limit is {limit:,}.")
 
+    def _settle_orders(self) -> None:
+        """Several orders give k, and equal ones are one."""
+        order = tuple(whole_number("order", one, 0, limits.MAX_ORDER) for one in self.order)
+        if len(order) > 1:
+            if self.k not in (None, len(order)):
+                raise InputError(f"--order lists {len(order)} classes, but --k is {self.k}.")
+            object.__setattr__(self, "k", whole_number("k", len(order), 1, limits.MAX_CLASSES))
+        order = order if len(set(order)) > 1 else order[:1] or (DEFAULT_ORDER,) * bool(self.time)
+        object.__setattr__(self, "order", order)
+
     def _check_roles(self) -> None:
         if self.y is None and not self.covariates:
             raise InputError(
@@ -318,7 +398,7 @@ class Specification:
         return bool(getattr(self, name) != getattr(Specification, name))
 
     def _check_constraints(self) -> None:
-        check_constraints(self.x, self.shared, self.omit, self.noconstant)
+        check_constraints(self.terms, self.shared, self.omit, self.noconstant)
         if self.pointmass is not None and any(number == 1 for number, _ in self.omit):
             raise InputError("Class 1 is the point mass, and has no terms to --omit.")
         point, floor = self.pointmass, self.truncate
@@ -330,7 +410,7 @@ DECLARED: dict[str, Declaration] = {
     one.name: one.metadata["declaration"] for one in fields(Specification) if one.metadata
 }
 RESPONSE_OPTIONS = (
-    *("x", "family", "link", "offset", "exposure", "trials"),
+    *("x", "family", "link", "offset", "exposure", "trials", "time", "random"),
     *(name for name, declaration in DECLARED.items() if declaration.topic == RESPONSE_TOPIC),
 )
 """Those that mean nothing without `y`."""

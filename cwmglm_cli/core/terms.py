@@ -27,6 +27,11 @@ def variables_of(term: Term) -> tuple[str, ...]:
     return tuple(sorted(atom.variable for atom in term))
 
 
+def powers(variable: str, order: int) -> tuple[Term, ...]:
+    """The terms of a polynomial, apart from its intercept."""
+    return tuple((Atom(variable),) * degree for degree in range(1, order + 1))
+
+
 def check_one_form(terms: Sequence[Term]) -> None:
     """Refuse terms that a constraint could not tell apart."""
     for names, count in Counter(map(variables_of, terms)).most_common(1):

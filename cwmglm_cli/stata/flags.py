@@ -42,6 +42,11 @@ def implied(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _text(option: str, value: Any, specification: Specification) -> str:
+    if specification.wide and option in ("y", "time"):
+        columns = specification.columns_of([value])
+        return " ".join(map(quote, columns) if columns else map(repr, specification.times))
+    if option == "order":
+        return " ".join(map(str, value))
     if option in options_of("terms"):
         return _terms_text(value)
     if option in options_of("class terms"):

@@ -25,7 +25,7 @@ from cwmglm_cli.stata.terms import (
     term_text,
     terms_with_intercept,
 )
-from cwmglm_cli.stata.values import choices, class_counts, number, put, words
+from cwmglm_cli.stata.values import choices, class_counts, number, orders, put, words
 from cwmglm_cli.stata.varlist import (
     NAME,
     QUOTED,
@@ -37,6 +37,7 @@ from cwmglm_cli.stata.varlist import (
     unquote,
 )
 from cwmglm_cli.stata.vocabulary import ModelOptions
+from cwmglm_cli.stata.wide import as_long
 
 __all__ = [
     "ModelOptions",
@@ -123,7 +124,7 @@ def specify_grid(
 def needed_columns(specification: Specification, columns: Sequence[str]) -> list[str]:
     """Every column that fitting reads, including those in the `if` expression."""
     tested = variables_in(specification.if_, Columns(columns)) if specification.if_ else []
-    names = list(specification.variables)
+    names = specification.columns_of(specification.variables)
     if (weight := specification.weight) and weight not in columns and is_expression(weight):
         names[names.index(weight) : names.index(weight) + 1] = variables_in(
             weight, Columns(columns)
@@ -160,6 +161,9 @@ def _grid(given: Mapping[str, Any]) -> dict[str, tuple[Any, ...]]:
 
 
 def _specification(given: Mapping[str, Any], names: Sequence[str]) -> Specification:
+    given, layout = as_long(given, Columns(names), name_hints(given))
+    if layout:
+        names = list(dict.fromkeys([*names, *dict(layout["wide"]), given["time"]]))
     columns = Columns(names)
     settings = {
         option: _one_variable(option, given[option], columns)
@@ -167,7 +171,7 @@ def _specification(given: Mapping[str, Any], names: Sequence[str]) -> Specificat
         if option in given
     }
     columns.response = settings.get("y")
-    resolved: dict[str, Any] = dict(settings)
+    resolved: dict[str, Any] = settings | layout
     for option, value in given.items():
         if option == "xbinomial":
             trials = _binomial_covariates(value, columns)
@@ -213,6 +217,11 @@ def _one_variable(option: str, value: Any, columns: Columns) -> str:
 def _resolve(option: str, value: Any, columns: Columns) -> object:
     if option == "shared":
         return terms_with_intercept(value, columns)
+    if option == "random":
+        wanted = terms_with_intercept(value, columns)
+        return tuple(dict.fromkeys([(), *wanted])) if wanted else ()
+    if option == "order":
+        return orders(value)
     if option in options_of("class terms"):
         return class_terms(value, columns)
     if option in options_of("terms"):

@@ -45,6 +45,29 @@ def class_counts(value: object) -> tuple[int, ...]:
     return tuple(sorted(counts))
 
 
+def numbers(option: str, value: object) -> tuple[float, ...]:
+    """Those of a list such as `0 1 2.5`, `0/6` or `0(0.5)3`, in its order."""
+    found: list[float] = []
+    for word in re.sub(r" ?([/()]) ?", r"\1", " ".join(words(value))).split():
+        span = re.fullmatch(r"([^/()]+)(?:/|\(([^/()]+)\))([^/()]+)", word)
+        parts = span.groups("1") if span else (word, "1", word)
+        first, step, last = (number(option, part) for part in parts)
+        if not (abs(first) + abs(last) < 1e100 and 0 < step < 1e100 and first <= last):
+            raise InputError(f"{flag(option)} cannot take '{excerpt(word)}': it lists no numbers.")
+        if len(found) + (steps := (last - first) / step) >= limits.MAX_LISTED_NUMBERS:
+            raise InputError(f"{flag(option)} lists over {limits.MAX_LISTED_NUMBERS:,} numbers.")
+        found += [first] + [round(first + i * step, 12) for i in range(1, int(steps + 1 + 1e-9))]
+    if not found:
+        raise InputError(f"{flag(option)} is empty: give a number.")
+    return tuple(found)
+
+
+def orders(value: object) -> tuple[int, ...]:
+    """Those of a polynomial. As with classes, `0-3` is a range."""
+    listed = numbers("order", re.sub(r"(?<=\d)[-:](?=\d)", "/", " ".join(words(value))))
+    return tuple(whole_number("order", one, 0, limits.MAX_ORDER) for one in listed)
+
+
 def choices(option: str, value: object, allowed: Sequence[str]) -> tuple[str, ...]:
     """The distinct members of `allowed` that `value` lists."""
     return tuple(dict.fromkeys(choose(option, word, allowed) for word in words(value) or [""]))

@@ -13,7 +13,7 @@ class ModelOptions(TypedDict, total=False):
     This is for type checkers. The options are declared in `Specification`.
     """
 
-    y: str | None
+    y: Varlist | None
     x: Varlist | None
     xnormal: Varlist | None
     xbinomial: Varlist | None
@@ -44,6 +44,11 @@ class ModelOptions(TypedDict, total=False):
     event: str | None
     hurdle: bool | None
     pointmass: float | None
+    id: str | None
+    time: Varlist | Sequence[float] | None
+    order: int | str | Sequence[int] | None
+    random: Varlist | None
+    random_cov: str | None
     missing: str | None
     initialize: str | None
     start: str | None

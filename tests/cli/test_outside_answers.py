@@ -6,7 +6,8 @@ import pytest
 
 from tests.support import ROOT
 
-_FILES = [ROOT.parent / "shared/reference" / name for name in ("answers.json", "responses.json")]
+_NAMES = ("answers", "responses", "repeated")
+_FILES = [ROOT.parent / f"shared/reference/{name}.json" for name in _NAMES]
 CASES = [case for file in _FILES if file.exists() for case in json.loads(file.read_text())]
 CASES = CASES or [{"name": "absent"}]
 _ABSOLUTE = ("loglik", "loglik_complete", "entropy")

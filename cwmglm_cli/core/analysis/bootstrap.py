@@ -71,14 +71,15 @@ class Resampler:
     @cached_property
     def _level_numbers(self) -> list[Array]:
         atoms = {(n, i is not None) for r in self.model.codebook.columns for n, i in r.atoms}
-        coded = ((np.unique(self.rows[n], return_inverse=True), factor) for n, factor in atoms)
+        each = self.rows.each
+        coded = ((np.unique(each[n], return_inverse=True), factor) for n, factor in atoms)
         return [numbers for (values, numbers), factor in coded if factor or len(values) == 2]
 
     def _holds_every_level(self, weights: Array) -> Array:
         """A replicate that lacks a factor's or an indicator's level cannot estimate its effect."""
         held = np.ones(len(weights), bool)
         for numbers in self._level_numbers:
-            held &= [np.bincount(numbers, row).all() for row in weights]
+            held &= [np.bincount(numbers, self.rows.spread(row)).all() for row in weights]
         return held
 
     def _refit(self, rows: Rows, weights: Array | None) -> Array:
@@ -98,9 +99,10 @@ class Resampler:
         reference = model.posteriors(self.theta, rows)[0] * roots
         shares = model.posteriors(replicates, rows)[0] * roots
         distances = np.vecdot(shares, shares)[:, None] - 2 * reference @ shares.mT
-        first = model.specification.numbered_classes
-        for theta, own in zip(replicates, distances, strict=True) if first < model.k else ():
-            theta[first:] = theta[first:][best_assignment(own[first:, first:])]
+        # Known labels may be too few to hold a class in its place.
+        for classes in model.changed(labels=None).exchangeable:
+            for theta, own in zip(replicates, distances, strict=True):
+                theta[classes] = theta[classes[best_assignment(own[np.ix_(classes, classes)])]]
         return model.arrange(replicates)
 
 

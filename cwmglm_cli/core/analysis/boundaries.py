@@ -47,7 +47,7 @@ def with_flat_coefficients(fitted: Fitted, loglik: float, undetermined: list[Arr
     """
     model, undetermined = fitted.model, list(undetermined)
     for index, (part, span) in enumerate(zip(model.parts, model.spans, strict=True)):
-        if not len(pushes := part.pushes(*fitted.of(part), fitted.total)):
+        if not len(pushes := part.pushes(*fitted.of(part))):
             continue
         theta = np.array([fitted.theta] * len(pushes))
         theta[..., span] += pushes

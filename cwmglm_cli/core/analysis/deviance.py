@@ -4,6 +4,7 @@ import numpy as np
 
 from cwmglm_cli.core.analysis.fitted import Fitted
 from cwmglm_cli.core.arrays import Array
+from cwmglm_cli.core.parts.base import over_rows
 from cwmglm_cli.core.parts.links import LINKS
 from cwmglm_cli.core.parts.regression import Regression
 from cwmglm_cli.core.results import ClassDeviance, Deviance
@@ -29,7 +30,7 @@ def decompose(fitted: Fitted) -> Deviance | None:
         gaps = saturated - regression.evaluate(rivals, cases)[0]
         return np.asarray(2 * np.vecdot(gaps, z if cases.observed is None else z * cases.observed))
 
-    residual, within, total = fitted.total(deviances)
+    residual, within, total = over_rows(fitted.total)(deviances)
     if not np.isfinite([residual, within, total]).all():
         return None
     local = [
@@ -55,7 +56,7 @@ def _intercepts_only(fitted: Fitted, regression: Regression, theta: Array) -> Ar
             [z.sum(axis=1), z @ np.atleast_2d(response.targets(cases.outcome)).T]
         )
 
-    by_class = fitted.total(sums)
+    by_class = over_rows(fitted.total)(sums)
     both = np.array([by_class, np.broadcast_to(by_class.sum(axis=0), by_class.shape)])
     means = both[..., 1:] / both[..., :1]
     eta = np.concatenate(
@@ -81,7 +82,7 @@ def _fit_intercepts(fitted: Fitted, regression: Regression, null: Array) -> Arra
         return regression.evaluate(trial, regression.digest(rows)[0])[1](np.array([z, z]))
 
     for _ in range(_NULL_ITERATIONS):
-        sums = fitted.total(statistics)
+        sums = over_rows(fitted.total)(statistics)
         sums[1] = sums[1].sum(axis=0)
         gradient, information = regression.derivatives(sums)
         step = np.nan_to_num(gradient[..., 0] / np.abs(information[..., 0, 0]))

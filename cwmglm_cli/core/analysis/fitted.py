@@ -8,13 +8,14 @@ import numpy as np
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.data.encoding import encode_sample
 from cwmglm_cli.core.data.sample import Sample, Shards
+from cwmglm_cli.core.data.subjects import sample_of_subjects
 from cwmglm_cli.core.data.table import Source
 from cwmglm_cli.core.em.e_step import EStep, modal_indicators
 from cwmglm_cli.core.em.runs import Runs
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.model import Model
-from cwmglm_cli.core.parts.base import Part
-from cwmglm_cli.core.results import Fit
+from cwmglm_cli.core.parts.base import Part, Total
+from cwmglm_cli.core.results import Fit, RowCounts
 from cwmglm_cli.core.rows import Rows
 from cwmglm_cli.core.specification import Specification
 
@@ -39,10 +40,13 @@ class Fitted:
         """Classes by decreasing prior, after any that the user has named. Ties go by estimates."""
         theta, s = run.theta[0], model.specification
         if not s.initial:
-            named = model.named_classes
             shares = run.shares[0] if s.concomitant or s.equal_prior else theta[:, 0]
-            rest = np.lexsort([theta[named:, model.spans[1].start], -shares[named:].round(9)])
-            theta = theta[[*range(named), *(named + rest)]]
+            order = np.arange(model.k)
+            for own in model.exchangeable:
+                order[own] = own[
+                    np.lexsort([theta[own, model.spans[1].start], -shares[own].round(9)])
+                ]
+            theta = theta[order]
         return Fitted(model, model.arrange(theta), sample)
 
     @cached_property
@@ -50,10 +54,17 @@ class Fitted:
         """(k, count) the statistics at `theta`."""
         return np.asarray(EStep(self.model, self.sample)(self.theta[None])[1][0])
 
-    def of(self, part: Part) -> tuple[Array, Array]:
-        """One part's parameters and statistics."""
+    def of(self, part: Part) -> tuple[Array, Array, Total]:
+        """One part's parameters and statistics, and the sum over the rows that it reads."""
         own = self.theta[:, self.model.span(part)]
-        return own, self.model.statistics_of(part, self.statistics)
+        statistics = self.model.statistics_of(part, self.statistics)
+        return own, statistics, part.own_total(self.total)
+
+    def observations(self, counts: RowCounts) -> int:
+        """The rows that were used, or with frequency weights the number that they stand for."""
+        if not self.model.specification.fweight:
+            return counts.used
+        return round(self.sample.total(lambda rows: rows.each.row_weights.sum(), 2**16))
 
     def total(self, function: Callable[[Rows, Array], Array]) -> Array:
         """The sum over chunks of a function of the rows and their weighted memberships."""
@@ -64,14 +75,14 @@ class Fitted:
 
     def undetermined(self, slack: float = 1.0) -> list[Array]:
         """For each part, the directions of its parameters that the data leave open."""
-        return [part.undetermined(*self.of(part), self.total, slack) for part in self.model.parts]
+        return [part.undetermined(*self.of(part), slack) for part in self.model.parts]
 
 
 def restore(fit: Fit, blanks: bool | None = None) -> tuple[Model, Array]:
     """The model and (k, width) parameters of a result. `blanks`: whether rows may have them."""
     blanks = bool(fit.rows.modelled_blanks) if blanks is None else blanks
     model = Model(fit.specification, fit.codebook, blanks)
-    return model, np.hstack([np.array(fit.theta[part.name], float) for part in model.parts])
+    return model, np.hstack([np.array(fit.theta[part.key], float) for part in model.parts])
 
 
 def on_own_sample(
@@ -87,13 +98,15 @@ def on_own_sample(
     s = fit.specification
     known = {n: fit.codebook.variables[n] for n in s.likelihood_variables if n not in s.initial}
     sample, _, _, counts = encode_sample(sources, specification or s, known)
+    sample, _ = sample_of_subjects(sample, specification or s, fit.codebook.by_row)
     fitted = Fitted(*restore(fit, bool(counts.modelled_blanks)), sample)
+    n = fitted.observations(counts)
     posterior, refusal = fitted.posterior, f"These are not the data that {name} was fitted to"
     cluster = specification and specification.cluster
-    if round(sample.n) < fit.n and cluster and cluster in counts.dropped_blanks:
+    if n < fit.n and cluster and cluster in counts.dropped_blanks:
         raise InputError(f"{cluster} is blank in rows that {name} uses, so they have no cluster.")
-    if round(sample.n) != fit.n:
-        raise InputError(f"{refusal}: they give {sample.n:,.0f} observations, not {fit.n:,}.")
+    if n != fit.n:
+        raise InputError(f"{refusal}: they give {n:,} observations, not {fit.n:,}.")
     loglik = sample.total(
         lambda rows: posterior(rows)[1] @ rows.row_weights, fitted.model.chunk_rows
     )

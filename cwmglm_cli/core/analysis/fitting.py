@@ -48,7 +48,7 @@ def check_information_size(model: Model) -> None:
 
 def identification_problem(model: Model) -> str | None:
     """Categorical variables have only so many frequencies to determine parameters with."""
-    cells = math.prod(part.cell_count() for part in model.parts)
+    cells = math.prod(math.inf if part.by_row else part.cell_count() for part in model.parts)
     s = model.specification
     if s.concomitant or s.labels or model.df <= cells - 1:
         return None
@@ -80,7 +80,7 @@ def assemble(encoded: Encoded, solution: Solution) -> Fit:
     warnings = [*encoded.notes, *[_SPURIOUS] * (s.rival in solution.spurious)]
     warnings += _warnings(model, run, problem, parameters, errors)
     warnings += [
-        f"Class {j} is the most probable one for just {size} of the {summary.n:,.0f} rows."
+        f"Class {j} is the most probable one for just {size} of the {summary.n:,.0f} {s.unit}s."
         for j, size in enumerate(summary.sizes, 1)
         if size < _FEW_ROWS and model.k > 1
     ]
@@ -92,9 +92,10 @@ def assemble(encoded: Encoded, solution: Solution) -> Fit:
     return Fit(
         specification=s,
         codebook=model.codebook,
-        theta={p.name: tuple(map(tuple, own.tolist())) for p, own in model.split(fitted.theta)},
+        theta={p.key: tuple(map(tuple, own.tolist())) for p, own in model.split(fitted.theta)},
         rows=encoded.counts,
-        n=round(summary.n),
+        n=fitted.observations(encoded.counts),
+        n_subjects=round(summary.n) if s.repeated else None,
         k=model.k,
         loglik=summary.loglik,
         loglik_complete=summary.loglik + summary.z_log_z,

@@ -39,7 +39,7 @@ class _FreeDirections:
         flat = np.arange(fitted.theta.size).reshape(fitted.theta.shape)
         self.size = flat.size
         self.places = [flat[:, span].ravel() for span in model.spans]
-        spaces = [part.tangent_space(*fitted.of(part)) for part in model.parts]
+        spaces = [part.tangent_space(*fitted.of(part)[:2]) for part in model.parts]
         self._spaces = [_without(*pair) for pair in zip(spaces, undetermined, strict=True)]
         counts = [len(c.moving) if c.basis is None else c.basis.shape[1] for c in self._spaces]
         self._ends = np.cumsum(counts)
@@ -92,7 +92,7 @@ def covariance(fitted: Fitted, undetermined: list[Array]) -> Covariance:
     vce, whole = model.specification.vce, np.zeros((free.size, free.size))
     for part, places in zip(model.parts, free.places, strict=True):
         measure = part.conditional_information if vce == "conditional" else part.information
-        whole[np.ix_(places, places)] = measure(*fitted.of(part), fitted.total)
+        whole[np.ix_(places, places)] = measure(*fitted.of(part))
     observed = complete = free.restrict(whole) - free.curvature
     if vce != "conditional" and not model.specification.hard and model.k > 1:
         lost = partial(_lost_information, model, fitted.theta, fitted.posterior)
@@ -110,11 +110,17 @@ def covariance(fitted: Fitted, undetermined: list[Array]) -> Covariance:
 
 def _chunk_rows(model: Model) -> int:
     size = model.k * model.width
-    return max(min(model.chunk_rows, 400_000 // size), min(size, 2048))
+    rows = max(400_000 // size, min(size, 2048)) / model.codebook.visits
+    return max(1, round(min(rows, max(model.chunk_rows, min(size, 2048)))))
 
 
 def _scores(model: Model, theta: Array, rows: Rows) -> Array:
-    return np.concatenate([part.scores(own, rows) for part, own in model.split(theta)], axis=1)
+    """(k, width, rows). A subject's is the sum of its rows'."""
+    scores = [
+        rows.summed(part.scores(own, rows.each)) if part.by_row else part.scores(own, rows)
+        for part, own in model.split(theta)
+    ]
+    return np.concatenate(scores, axis=1)
 
 
 def _lost_information(model: Model, theta: Array, posterior: Posterior, rows: Rows) -> Array:

@@ -1,9 +1,10 @@
 """Checks of the response against replicates drawn from the fitted model.
 
-Each observation gets a class from its posterior, and replicates of its response from that class.
+Each observation gets a class and any random effects from their posterior, and then replicates.
 If the model is right, its rank among them is uniform, in every family.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from statistics import NormalDist
@@ -41,11 +42,16 @@ def response_checks(model: Model, theta: Array, rows: Rows) -> Iterator[Check]:
     glm, s, rng = model.regression, model.specification, np.random.default_rng(0)
     if glm is None or glm.response.categorical or s.y is None:
         return
-    if not len(rows := rows.take(~np.isnan(rows[s.y]))):
+    answered = rows.summed(1 - np.isnan(rows.each[s.y])) > 0
+    if not len(rows := rows.take(answered)):
         return
-    rows, coefficients = _observations(model, rows), theta[:, model.span(glm)]
-    y, classes = glm.response.seen(rows), choose_rows(model.posteriors(theta, rows)[0], rng)
-    distribution = glm.distribution(coefficients, rows)
+    subjects, coefficients = _observations(model, rows), theta[:, model.span(glm)]
+    classes = choose_rows(model.posteriors(theta, subjects)[0], rng)
+    seen = np.flatnonzero(~np.isnan(subjects.each[s.y]))
+    seen = seen[:: -(-len(seen) // (2 * MOST_CHECKED))]
+    distribution = glm.given_draws(coefficients, classes, subjects, rng).take(seen)
+    rows, classes = subjects.each.take(seen), subjects.spread(classes)[seen]
+    y = glm.response.seen(rows)
     replicates = distribution.draw(classes, rng, _REPLICATES)
     # A censored time may rank anywhere above the end of its follow-up.
     latest = np.where(rows[s.event] == 0, np.inf, y) if s.event else y
@@ -70,7 +76,8 @@ def _observations(model: Model, rows: Rows) -> Rows:
     weights = rows.row_weights
     # Sampling weights make the rows worth fewer: Kish's effective size.
     n = weights.sum() ** 2 / (weights**2).sum() if model.specification.pweight else weights.sum()
-    count, rows = min(MOST_CHECKED, round(n)), distinct_rows(rows, model.specification)
+    most = math.ceil(MOST_CHECKED / model.codebook.visits)
+    count, rows = min(most, round(n)), distinct_rows(rows, model.specification)
     ends = rows.row_weights.cumsum()
     chosen = ends.searchsorted((np.arange(count) + 0.5) * ends[-1] / count)
     return replace(rows.take(chosen), weights=None)

@@ -47,6 +47,7 @@ def draw_rows(
     """New values of every modelled variable, given the rows' other columns."""
     _check_drawable(model)
     priors = model.with_parts(model.parts[:1]).posterior(theta[:, model.spans[0]])
+    model = Model(model.specification, model.codebook, model.blanks or bool(rows.visits))
     pieces, classes = [], []
     for chunk in rows.chunks(_CHUNK_ROWS):
         checkpoint()
@@ -72,10 +73,22 @@ def _check_drawable(model: Model) -> None:
 
 def _fill(model: Model, theta: Array, rows: Rows, classes: Array, rng: np.random.Generator) -> Rows:
     for part, own in model.precise().split(theta):
-        drawn = part.draw(own, classes, rows, rng)
-        filled = {n: np.where(np.isnan(rows[n]), values, rows[n]) for n, values in drawn.items()}
-        rows = rows.with_columns(filled)
+        if part.by_row:
+            drawn = part.draw(own, rows.spread(classes), rows.each, rng)
+        else:
+            drawn = part.draw(own, classes, rows, rng)
+        for name, values in drawn.items():
+            held = _values(model, rows, name)
+            rows = _with_values(model, rows, name, np.where(np.isnan(held), values, held))
     return rows
+
+
+def _values(model: Model, rows: Rows, name: str) -> Array:
+    return (rows.each if model.is_by_row(name) else rows)[name]
+
+
+def _with_values(model: Model, rows: Rows, name: str, values: Array) -> Rows:
+    return (rows.with_each if model.is_by_row(name) else rows.with_columns)({name: values})
 
 
 def check_replicable(model: Model, sample: Sample) -> None:
@@ -102,5 +115,7 @@ def replicate_sample(model: Model, theta: Array, rows: Rows, rng: np.random.Gene
         drawn = replace(drawn, known=np.where(rows.known >= 0, classes, -1))
     if not model.blanks:
         return drawn
-    names = modelled_variables(model)
-    return drawn.with_columns({n: np.where(np.isnan(rows[n]), np.nan, drawn[n]) for n in names})
+    for name in modelled_variables(model):
+        values = np.where(np.isnan(_values(model, rows, name)), np.nan, _values(model, drawn, name))
+        drawn = _with_values(model, drawn, name, values)
+    return drawn

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.data.sample import Sample, scramble
 from cwmglm_cli.core.rows import Rows
 from cwmglm_cli.core.specification import Specification
@@ -11,16 +12,24 @@ from cwmglm_cli.core.specification import Specification
 
 def distinct_rows(rows: Rows, specification: Specification) -> Rows:
     """In an order that depends on their values alone. Each has the position of its first copy."""
-    keys = np.zeros(len(rows), np.uint64)
-    values = rows.matrix(specification.likelihood_variables) + 0.0  # Adding 0 turns -0 into 0.
+    values = rows.each.matrix(specification.likelihood_variables) + 0.0  # That turns -0 into 0.
     bits = np.where(np.isnan(values), np.inf, values).view(np.uint64)
-    for column in bits:
-        keys = scramble(scramble(keys) ^ column)
+    if rows.visits:
+        # A subject's rows are in no order, so two sums of their hashes stand for them.
+        bits = rows.summed(np.array([_hashes(bits, seed) for seed in (1, 2)]))
+    keys = _hashes(bits, 0)
     order = np.argsort(keys, kind="stable")
     bits = bits[:, order]
     firsts = np.flatnonzero(np.r_[True, (bits[:, 1:] != bits[:, :-1]).any(axis=0)])
     weights = np.add.reduceat(rows.row_weights[order], firsts)
     return replace(rows.take(order[firsts]), weights=None if (weights == 1).all() else weights)
+
+
+def _hashes(bits: Array, seed: int) -> Array:
+    keys = np.full(bits.shape[1], seed, np.uint64)
+    for column in bits:
+        keys = scramble(scramble(keys) ^ column)
+    return keys
 
 
 def some_rows(rows: Rows, size: int, seed: int) -> Rows:

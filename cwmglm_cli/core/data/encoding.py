@@ -18,8 +18,10 @@ from cwmglm_cli.core.data.response_data import check_response
 from cwmglm_cli.core.data.roles import Role, variable_roles
 from cwmglm_cli.core.data.sample import Sample, Shards
 from cwmglm_cli.core.data.scaling import build_codebook
+from cwmglm_cli.core.data.subjects import sample_of_subjects
 from cwmglm_cli.core.data.table import Source, Table, read_table, recode
 from cwmglm_cli.core.data.variables import describe, suspect_codes
+from cwmglm_cli.core.data.wide import lengthened
 from cwmglm_cli.core.errors import CwmglmError, InputError
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.results import RowCounts
@@ -47,6 +49,7 @@ class _Screened(NamedTuple):
 
 def encode(sources: Shards[Source], specification: Specification) -> Encoded:
     """Everything that estimation needs from the data."""
+    sources = _lengthened(sources, specification)
     specification = with_typed_terms(specification, sources)
     sample, variables, profiles, counts = encode_sample(sources, specification)
     notes = list(suspect_codes(variables, profiles))
@@ -54,13 +57,21 @@ def encode(sources: Shards[Source], specification: Specification) -> Encoded:
         specification = replace(specification, k=_class_count(specification, variables))
         codebook = build_codebook(specification, variables, profiles, sample, notes)
         stated = sources.collect(lambda one: one.frame.attrs.get("na_values"))[0]
-        codebook = replace(codebook, na_values=stated)
+        subjects, by_row = sample_of_subjects(sample, specification)
+        visits = sample.size / subjects.size
+        codebook = replace(codebook, na_values=stated, by_row=by_row, visits=visits)
+        if specification.random and visits == 1:
+            raise InputError("--random needs subjects with several rows, and each has just one.")
         model = Model(specification, codebook, bool(counts.modelled_blanks))
         if glm := model.regression:
             check_response(specification, glm.response, profiles[glm.modelled[0]], sample)
         if len(model.parts) == 1:
             raise InputError(f"Nothing to model: {', '.join(codebook.omitted)} never varies.")
-    return Encoded(model, sample, counts, tuple(notes))
+    return Encoded(model, subjects, counts, tuple(notes))
+
+
+def _lengthened(sources: Shards[Source], specification: Specification) -> Shards[Source]:
+    return sources.map(partial(lengthened, s=specification)) if specification.wide else sources
 
 
 @contextmanager
@@ -79,11 +90,11 @@ def mentioning_lost_rows(counts: RowCounts) -> Iterator[None]:
 def encode_sample(
     sources: Shards[Source], specification: Specification, known: Mapping[str, Variable] = {}
 ) -> tuple[Sample, dict[str, Variable], dict[str, Profile], RowCounts]:
-    """The rows that a specification uses, and what they hold.
+    """The rows that a specification uses, not yet grouped into subjects, and what they hold.
 
     The `known` variables are coded as a fitted model has them.
     """
-    roles = variable_roles(specification)
+    roles, sources = variable_roles(specification), _lengthened(sources, specification)
     screened = sources.map(partial(_screen, specification, roles, known))
     counts, attrs = _count_rows(screened)
     labels, weight = attrs.get("value_labels", {}), specification.weight
@@ -99,9 +110,10 @@ def encode_sample(
     sample = Sample.across(
         screened.map(lambda one: _rows(one.table, specification, variables, unit))
     )
-    # A cluster's identifier is needed to fit, but has no place in a saved model.
-    if (cluster := specification.cluster) and roles[cluster].most_levels == np.inf:
-        variables[cluster] = replace(variables[cluster], levels=())
+    # Identifiers are needed to fit, but have no place in a saved model.
+    for name in filter(None, (specification.cluster, specification.id)):
+        if roles[name].most_levels in (0, np.inf):
+            variables[name] = replace(variables[name], levels=(), labelled=())
     gaps = {n: counts.used - profiles[n].observed for n in specification.modelled}
     counts = replace(counts, modelled_blanks={name: gap for name, gap in gaps.items() if gap})
     return sample, variables, profiles, counts
@@ -133,6 +145,7 @@ def _screen(
 
 def _refuse_blank_regressor(specification: Specification, name: str, positions: Array) -> None:
     terms = specification.x + specification.inflate + specification.dispersion
+    terms += specification.random
     if len(positions) and any(atom.variable == name for term in terms for atom in term):
         raise InputError(
             f"{name} is a regressor and is blank in {len(positions):,} rows, the first being row "

@@ -1,7 +1,7 @@
 """From factor terms to the regressors that a design keeps, by Stata's rules."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import product
@@ -35,16 +35,21 @@ def centre_and_scale(
     return float(centre), float(spread or abs(centre) or 1.0)
 
 
-def scaling_of(names: Sequence[str], some: Rows, sample: Sample) -> tuple[float, float]:
+def scaling_of(
+    names: Sequence[str], some: Rows, sample: Sample, origin: float = 0.0
+) -> tuple[float, float]:
     """Of a product of variables, from `some` rows. Rare values, which they may lack, count too."""
+
+    def values(rows: Rows) -> Array:
+        return np.asarray((rows.matrix(names) - origin).prod(axis=0))
 
     def mean_square(centre: float) -> float:
         def squares(rows: Rows) -> float:
-            return float(np.nansum((rows.matrix(names).prod(axis=0) - centre) ** 2))
+            return float(np.nansum((values(rows) - centre) ** 2))
 
         return sample.total(squares, 2**16) / sample.size
 
-    return centre_and_scale(some.matrix(names).prod(axis=0), mean_square)
+    return centre_and_scale(values(some), mean_square)
 
 
 def expand_terms(
@@ -98,20 +103,31 @@ def _base(atom: Atom, variable: Variable, counts: Mapping[str, Array]) -> int | 
 
 
 def standardise(
-    regressors: Sequence[Regressor], some: Rows, sample: Sample, centred: bool
+    regressors: Sequence[Regressor],
+    some: Rows,
+    sample: Sample,
+    centred: bool,
+    movable: Collection[str] = (),
 ) -> Iterator[Regressor]:
-    """The regressors, with their scales, and their centres if the intercept can absorb them."""
-    scaling = cache(lambda names: scaling_of(names, some, sample))
+    """The regressors, with their scales, and their centres if the intercept can absorb them.
+
+    Powers of a year or a date are collinear to the last digit. So those of a `movable` variable
+    are taken about its centre, where the lower powers can absorb that.
+    """
+    scaling = cache(lambda names, origin=0.0: scaling_of(names, some, sample, origin))
+    earlier = set()
     for regressor in regressors:
-        continuous = [name for name, level in regressor.atoms if level is None]
+        continuous = tuple(name for name, level in regressor.atoms if level is None)
+        earlier.add(atoms := regressor.atoms)
         if not continuous:
             yield regressor
-            continue
-        centre, scale = scaling(tuple(continuous))
-        if centred and len(continuous) == len(regressor.atoms):
-            yield replace(regressor, centre=centre, scale=scale)
+        elif centred and len(continuous) == len(atoms):
+            moves = continuous[0] in movable and regressor.degree_in(continuous[0]) > 1
+            moves &= all(atoms[:degree] in earlier for degree in range(len(atoms)))
+            origin = scaling(continuous[:1])[0] if moves else 0.0
+            yield Regressor(atoms, *scaling(continuous, origin), origin)
         else:
-            yield replace(regressor, scale=math.hypot(centre, scale))
+            yield replace(regressor, scale=math.hypot(*scaling(continuous)))
 
 
 def independent_columns(design: Design, sample: Sample, intercept: bool = True) -> Array:

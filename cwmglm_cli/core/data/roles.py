@@ -85,6 +85,9 @@ def variable_roles(specification: Specification) -> dict[str, Role]:
         roles[name].trials = trials
     for name in s.xmultinomial:
         categories(name, limits.MAX_LEVELS, complete)
+    number(s.time, "real", "a time")
+    if s.id:
+        roles[s.id].required = True
     for atom in s.atoms:
         if atom.factor:
             categories(atom.variable, limits.MAX_LEVELS)

@@ -70,7 +70,7 @@ class Sample:
     extents: tuple[tuple[int, int], ...]
     """Of each shard: the source position of its first row, and its number of rows."""
     n: float
-    """The number of observations: the rows' total weight."""
+    """The number of observations: the total weight of the rows, or of the subjects."""
 
     @staticmethod
     def of(rows: Rows) -> "Sample":

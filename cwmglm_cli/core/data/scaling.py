@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from cwmglm_cli.core.data.regressors import (
 from cwmglm_cli.core.data.response_data import check_event, follow_up
 from cwmglm_cli.core.data.sample import Sample
 from cwmglm_cli.core.errors import InputError
-from cwmglm_cli.core.limits import MAX_COEFFICIENTS
+from cwmglm_cli.core.limits import MAX_COEFFICIENTS, MAX_GROWTH_COEFFICIENTS, MAX_RANDOM_EFFECTS
 from cwmglm_cli.core.parts.design import Design
 from cwmglm_cli.core.specification import Specification
 from cwmglm_cli.core.terms import variables_of
@@ -49,17 +50,26 @@ def build_codebook(
     dropped = list(omitted)
 
     def regressors(option: str) -> tuple[Regressor, ...]:
-        if not (terms := getattr(s, option)):
+        if not (terms := s.terms if option == "x" else getattr(s, option)):
             return (Regressor(),) if option in ("x", "concomitant") else ()
         counts = {
             name: np.array([profile.levels[key] for key in profile.ordered_levels()])
             for name, profile in profiles.items()
         }
         centred, intercept = option != "x" or s.free_intercepts, option != "x" or not s.noconstant
-        columns = list(standardise(expand_terms(terms, variables, counts), some, sample, centred))
-        design = Design(columns, variables)
+        expanded = expand_terms(terms, variables, counts)
         informing = sample if option == "concomitant" else _with_response(s, sample)
-        kept = independent_columns(design, informing, intercept)
+        # A power can have an origin only if each lower one is kept, and is free in each class.
+        movable = set(variables) - _constrained_alone(s) if option == "x" else set(variables)
+        while True:
+            columns = list(standardise(expanded, some, sample, centred, movable))
+            design = Design(columns, variables)
+            kept = independent_columns(design, informing, intercept)
+            held = {column.atoms for column in compress(columns, kept)}
+            moved = (one.atoms for one in compress(columns, kept) if one.origin)
+            if not (stuck := {atoms[0][0] for atoms in moved if atoms[:-1] not in held}):
+                break
+            movable -= stuck
         if option == "x" and not kept.all():
             _check_collinear_in_every_class(s, columns, kept, variables, informing)
         dropped.extend(name for (name, _), keep in zip(design.names, kept, strict=True) if not keep)
@@ -77,13 +87,26 @@ def build_codebook(
         inflate=regressors("inflate"),
         dispersion=regressors("dispersion"),
         follow_up=follow_up(s, some),
+        random=regressors("random"),
     )
+    for what, count, limit in (
+        ("random effects", len(codebook.random), MAX_RANDOM_EFFECTS),
+        ("regressors", len(codebook.regressors) * bool(s.random), MAX_GROWTH_COEFFICIENTS),
+    ):
+        if count > limit:
+            raise InputError(f"The model has {count:,} {what}; with --random the limit is {limit}.")
     for name in dict.fromkeys(dropped):
         constant = name in profiles and profiles[name].constant
         notes.append(
             f"{name} omitted because {'it is constant' if constant else 'of collinearity'}."
         )
     return codebook
+
+
+def _constrained_alone(s: Specification) -> set[str]:
+    """The variables of which a power is shared, or left out of a class."""
+    named = (set(variables_of(term)) for term in (*s.shared, *(term for _, term in s.omit)))
+    return {name for names in named if len(names) == 1 for name in names}
 
 
 def _check_collinear_in_every_class(

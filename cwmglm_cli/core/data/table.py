@@ -21,6 +21,8 @@ from cwmglm_cli.core.data.types import (
 )
 from cwmglm_cli.core.errors import InputError, did_you_mean
 
+OCCASION = ""
+"""The column that says which occasion of wide data a row is. No variable has that name."""
 _LARGEST = 1e100
 _LARGEST_COUNT = 1e12
 
@@ -32,6 +34,8 @@ class Source(NamedTuple):
     selected: Array | None = None
     """Which rows `if` and `in` leave; None is all."""
     first_row: int = 0
+    occasions: int = 1
+    """Of wide data made long: how many rows of the frame come from each of the user's."""
 
 
 @dataclass(frozen=True)
@@ -61,11 +65,13 @@ class Table:
 
 def read_table(source: Source, roles: Mapping[str, Role]) -> Table:
     """The variables that have roles, checked against them."""
-    frame, selected, first_row = source
+    frame, selected, first_row, occasions = source
     selected = None if selected is None or selected.all() else selected
     kind = np.int32 if first_row + len(frame) < 2**31 else np.int64
-    positions = np.arange(first_row, first_row + len(frame), dtype=kind)
-    table = Table({}, positions if selected is None else positions[selected])
+    positions = np.arange(len(frame), dtype=kind)
+    positions = positions if selected is None else positions[selected]
+    columns = {OCCASION: positions % occasions} if occasions > 1 else {}
+    table = Table(columns, first_row + (positions // occasions if columns else positions))
     for name, role in roles.items():
         series = column_of(frame, name)
         series = typed(series if selected is None else series.iloc[selected])

@@ -44,18 +44,28 @@ class Degeneracy:
     def __init__(self, model: Model, rows: Rows) -> None:
         self._parts = [part for part in model.parts if part.continuous]
         self._names = [name for part in self._parts for name in part.modelled]
-        self._rows = rows
+        self._rows, self._by_row = rows, [*map(model.is_by_row, self._names)]
+        self._unit = model.specification.unit
+
+    def _spread(self, variable: int, weights: Array) -> Array:
+        """A weight for each of a variable's values."""
+        return self._rows.spread(weights) if self._by_row[variable] else weights
 
     @cached_property
     def _variables(self) -> list[_Values]:
-        columns = (x for part in self._parts for x in part.measurements(self._rows))
+        columns = (
+            x
+            for part in self._parts
+            for x in part.measurements(self._rows.each if part.by_row else self._rows)
+        )
         distinct = ((np.unique(x[~np.isnan(x)]), x) for x in columns)
         return [_Values(values, values.searchsorted(x)) for values, x in distinct]
 
     @cached_property
     def _overall(self) -> Array:
         """(2, variables) the share of each one's commonest value, and its variance."""
-        tallies = ((x, x.tally(self._rows.row_weights)) for x in self._variables)
+        weights = self._rows.row_weights
+        tallies = ((x, x.tally(self._spread(v, weights))) for v, x in enumerate(self._variables))
         return np.array([(shares.max(initial=0), x.variance(shares)) for x, shares in tallies]).T
 
     def reasons(self, model: Model, runs: Runs) -> Array:
@@ -66,9 +76,9 @@ class Degeneracy:
         commonest, overall = self._overall
         parts = [part.variances(own) for part, own in model.split(runs.theta) if part.continuous]
         fitted = np.concatenate(parts, axis=-1)
-        suspect = (_TIED_SHARE * runs.shares[..., None] < commonest) & (
-            _SHRINKAGE * fitted < overall
-        )
+        # A class's share of the subjects says nothing of its share of the rows.
+        shares = runs.shares[..., None] * (self._rows.visits is None)
+        suspect = (_TIED_SHARE * shares < commonest) & (_SHRINKAGE * fitted < overall)
         suspects = np.flatnonzero(suspect.any(axis=(1, 2)) & (reasons == "") & ~runs.failed)
         # A fitted variance like the other classes' is shared, and need not have followed its rows
         # down: then it counts only if the rows' own variance is not far below it.
@@ -88,7 +98,7 @@ class Degeneracy:
     def _tie(self, variable: int, weights: Array, least: float) -> str:
         """Whether nearly all of a class is on one value, with a small variance above `least`."""
         x = self._variables[variable]
-        shares = x.tally(weights)
+        shares = x.tally(self._spread(variable, weights))
         if not shares.max() > _TIED_SHARE:
             return ""
         if not least <= x.variance(shares) < self._overall[1, variable] / _SHRINKAGE:
@@ -107,11 +117,10 @@ class Degeneracy:
             row = self._rows.positions[
                 model.posteriors(run.theta[0], self._rows)[0][smallest].argmax()
             ]
-            return f"a class shrank onto {rows_text(size)} (row {row + 1})"
-        fell = f"a class's variance fell to 0 (the smallest class had {rows_text(size)})"
+            return f"a class shrank onto {_counted(size, self._unit)} (row {row + 1})"
+        fell = f"a class's variance fell to 0 (the smallest class had {_counted(size, self._unit)})"
         return self.reasons(model, replace(run, failed=~run.failed))[0] or fell
 
 
-def rows_text(size: float) -> str:
-    """A class's weight, in words."""
-    return "1 row" if round(size) == 1 else f"{size:,.0f} rows"
+def _counted(size: float, unit: str) -> str:
+    return f"1 {unit}" if round(size) == 1 else f"{size:,.0f} {unit}s"

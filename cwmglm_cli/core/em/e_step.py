@@ -51,7 +51,9 @@ class EStep:
         self.model, self.sample = model, sample
         self.operations = 0.0
         """The work so far: a measure of time that is the same on every machine."""
-        stored = 8 * sample.size * model.row_cost <= _STORED_BYTES
+        # Sums over a subject's rows take little more room than the rows, and long to make.
+        condensed = model.specification.repeated and model.row_cost <= 8 * model.codebook.visits
+        stored = condensed or 8 * sample.size * model.row_cost <= _STORED_BYTES
         self._chunks = sample.shards.map(partial(_chunks, model, stored))
 
     @cached_property

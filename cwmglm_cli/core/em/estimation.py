@@ -71,9 +71,8 @@ class Solution:
 def check_size(model: Model, sample: Sample) -> None:
     """Refuse a model that the rows or the memory cannot carry."""
     if model.k > max(sample.size, round(sample.n)):
-        raise InputError(
-            f"{model.k} classes need more than the {sample.size:,} rows that are used."
-        )
+        used = f"{sample.size:,} {model.specification.unit}s"
+        raise InputError(f"{model.k} classes need more than the {used} that are used.")
     needed = 8 * 40 * model.k * (model.width + model.statistic_count)
     check_memory(needed, "Fitting this model", "Use fewer classes, variables or levels.")
 

@@ -57,7 +57,8 @@ class Evidence:
                 lambda chunk: function(chunk, chunk.row_weights[None]), model.chunk_rows
             )
 
-        return Evidence(tuple(p.unit_information(own, total) for p, own in model.split(pooled)))
+        parts = model.split(pooled)
+        return Evidence(tuple(p.unit_information(own, p.own_total(total)) for p, own in parts))
 
     def __call__(self, e_step: EStep, theta: Array, loglik: Array, statistics: Array) -> Array:
         """The evidence of each run, from the E-step at its parameters.

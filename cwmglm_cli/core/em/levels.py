@@ -17,10 +17,10 @@ def mend_levels(e_step: EStep, rows: Rows, theta: Array) -> Array | None:
     """Each level's effects from whichever of some restarts fits that level's rows best.
 
     Given the other parameters the levels hardly affect each other, so all are retried at once.
-    None if there are few levels, or none gains.
+    None if there are few levels, or none gains, or subjects tie the rows of several together.
     """
     model, glm = e_step.model, e_step.model.regression
-    if glm is None or glm.design.indicators.sum() < _FEWEST_INDICATORS:
+    if glm is None or rows.visits or glm.design.indicators.sum() < _FEWEST_INDICATORS:
         return None
     indicators = np.tile(glm.design.indicators, len(glm.equations.predictors))
     places = model.span(glm).start + np.flatnonzero(indicators)

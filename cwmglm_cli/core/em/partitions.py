@@ -4,6 +4,7 @@ import numpy as np
 
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.model import Model
+from cwmglm_cli.core.parts.base import Part
 from cwmglm_cli.core.rows import Rows
 
 _LLOYD_ITERATIONS = 10
@@ -16,7 +17,7 @@ class Partitioner:
     """Draws partitions in a space of standardised coordinates that the parts supply."""
 
     def __init__(self, model: Model, rows: Rows, pooled: Array, rng: np.random.Generator) -> None:
-        blocks = [part.coordinates(own, rows) for part, own in model.split(pooled)]
+        blocks = [_coordinates(part, own, rows) for part, own in model.split(pooled)]
         regression = model.regression
         # Plain k-means sees the variables alone; a regression's other coordinates are derived.
         plain = sum(len(block) for block in blocks) - (len(blocks[-1]) - 1 if regression else 0)
@@ -25,11 +26,15 @@ class Partitioner:
         self._points = _standardise(points[-_MOST_COORDINATES:])
         self._weights, self._df = rows.row_weights, model.df
         self._boundaries = self._points
-        if regression and regression.design.width > 1:
-            chunks = rows.chunks(model.chunk_rows)
-            self._boundaries = np.hstack([regression.design.matrix(c).leading for c in chunks])
-        self._normal = rows.matrix(model.normal.modelled) if model.normal else points[:0]
-        self._response = blocks[-1][0] if regression and regression.continuous else None
+        self._unlike = len(model.exchangeable) > 1 or model.specification.numbered_classes > 1
+        self._normal, self._response = points[:0], None
+        if model.normal and not model.normal.by_row:
+            self._normal = rows.matrix(model.normal.modelled)
+        if regression and not rows.visits:
+            self._response = blocks[-1][0] if regression.continuous else None
+            if regression.design.width > 1:
+                chunks = rows.chunks(model.chunk_rows)
+                self._boundaries = np.hstack([regression.design.matrix(c).leading for c in chunks])
         self._slopes = regression.design.width - 1 if regression else 0
         self.size, self.rng = len(rows), rng
 
@@ -108,6 +113,9 @@ class Partitioner:
     def region(self) -> Array:
         """The rows on one side of a cut in a regressor, or of two. Coordinates serve for none."""
         inside = np.ones(self.size, bool)
+        # Classes that have different terms may each be better off with all of the other's rows.
+        if self._unlike and self.rng.random() < 0.6:
+            return inside
         for x in self.rng.choice(self._boundaries, self.rng.integers(1, 3)):
             cut = x[self.rng.integers(self.size)]
             above = cut == x.max() or (cut > x.min() and self.rng.random() < 0.5)
@@ -162,6 +170,18 @@ class Partitioner:
             )
         )
         labels[members[np.argpartition(order, count)[:count]]] = new
+
+
+def _coordinates(part: Part, pooled: Array, rows: Rows) -> Array:
+    """A subject has the means of its rows' coordinates."""
+    if not part.by_row:
+        return part.coordinates(pooled, rows)
+    each = part.coordinates(pooled, rows.each)
+    means = rows.summed(np.nan_to_num(each)) / rows.summed(np.isfinite(each) * 1.0)
+    # Subjects who are seen at the same times differ in those only by rounding.
+    spreads = np.fmax.reduce(means, axis=1) - np.fmin.reduce(means, axis=1)
+    means[spreads < 1e-9 * np.fmax.reduce(np.abs(each), axis=1)] = 0
+    return np.asarray(means)
 
 
 def _standardise(points: Array) -> Array:

@@ -91,12 +91,15 @@ def search_size(model: Model) -> int:
     widest = max(
         model.normal.size if model.normal else 0, model.regression.width if model.regression else 0
     )
-    return max(_LEAST_SEARCH_ROWS, model.k * max(300, 20 * widest))
+    rows = max(_LEAST_SEARCH_ROWS, model.k * max(300, 20 * widest))
+    # Subjects tell more than rows, but a rare class still needs some of its own.
+    return max(round(rows / model.codebook.visits**0.5), model.k * 100)
 
 
 def _pooled_parameters(model: Model, rows: Rows) -> Array:
     """With a diagonal covariance, so that they exist."""
-    single = model.changed(k=1, vcov="VVI", iterate=100, hard=False, omit=())
+    highest = tuple(sorted(model.specification.order)[-1:])
+    single = model.changed(k=1, vcov="VVI", iterate=100, hard=False, omit=(), order=highest)
     e_step, theta = EStep(single, Sample.of(rows)), single.start()[None]
     runs = fit_memberships(e_step, theta, lambda chunk, _: np.ones((1, 1, len(chunk))), 1)
     runs = run_em(e_step, runs, 1e-2) if single.iterative else runs

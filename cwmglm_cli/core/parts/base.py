@@ -8,7 +8,7 @@ the last axis. A run that has no valid parameters is marked with NaN, never with
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -19,6 +19,11 @@ from cwmglm_cli.core.rows import Rows
 Range = Literal["real", "positive", "unit"]
 Total = Callable[[Callable[[Rows, Array], Array]], Array]
 """Sums a function of a chunk and its (k, rows) weighted posteriors over the whole sample."""
+
+
+def over_rows(total: Total) -> Total:
+    """The sum of a function of each row, with its subject's posteriors."""
+    return lambda function: total(lambda rows, z: function(rows.each, rows.spread(z)))
 
 
 class Parameter(NamedTuple):
@@ -62,6 +67,27 @@ class Part(ABC):
     continuous: bool = False
     iterative: bool = False
     """Whether an M-step only approaches the maximum for its memberships."""
+    by_row: bool = False
+    """Whether it counts in each of a subject's rows. Its methods are then given those."""
+
+    def in_each_row(self) -> Self:
+        """Make it count in each row."""
+        self.by_row = True
+        return self
+
+    def own_total(self, total: Total) -> Total:
+        """The sum over the rows that it reads, from that over the subjects."""
+        return over_rows(total) if self.by_row else total
+
+    @property
+    def key(self) -> str:
+        """What tells it from the model's other parts, of which one may be of the same kind."""
+        return f"{self.name} by row" if self.by_row and self.name != "glm" else self.name
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The variables that its density reads."""
+        return self.modelled
 
     @abstractmethod
     def start(self) -> Array:
@@ -205,6 +231,8 @@ class CurvedPart(Part):
     """About how many doubles a digest holds for each row."""
     class_cost: int = 4
     """About how many doubles an evaluation holds for each row and class."""
+    passing_cost: int = 0
+    """About how many more it holds for each row, whatever the classes."""
 
     @abstractmethod
     def statistic_count(self, k: int) -> int:

@@ -1,5 +1,6 @@
 """Regressors as a standardised matrix, stored in the way that suits its width and sparsity."""
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import groupby
@@ -142,8 +143,12 @@ class _Term:
     def entries(self, rows: Rows, out: Array) -> Array | int:
         """Write each row's one entry to `out`, and return the column that it belongs in."""
         out[:] = rows.columns[self.continuous[0]] if self.continuous else 1
-        for name in self.continuous[1:]:
-            out *= rows.columns[name]
+        if self.regressor.origin:
+            out -= self.regressor.origin
+            out **= len(self.continuous)
+        else:
+            for name in self.continuous[1:]:
+                out *= rows.columns[name]
         if not self.factors:
             if self.continuous:
                 out -= self.regressor.centre
@@ -168,6 +173,7 @@ class Design:
         )
         self._centres = np.array([regressor.centre for regressor in regressors])
         self._scales = np.array([regressor.scale for regressor in regressors])
+        self._expansion = _binomial_expansion(regressors)
         shapes = groupby(
             enumerate(regressors), lambda item: [(v, i is None) for v, i in item[1].atoms]
         )
@@ -203,7 +209,20 @@ class Design:
         """Coefficients on the regressors as the user wrote them."""
         slopes: Array = coefficients / self._scales
         slopes[..., 0] -= slopes @ self._centres
-        return slopes
+        return slopes if self._expansion is None else slopes @ self._expansion
+
+
+def _binomial_expansion(regressors: Sequence[Regressor]) -> Array | None:
+    """From coefficients of the powers (x - origin)^d to those of the x^e; None without origins."""
+    if not any(one.origin for one in regressors):
+        return None
+    places = {one.atoms: place for place, one in enumerate(regressors)}
+    expansion = np.eye(len(regressors))
+    for row, one in zip(expansion, regressors, strict=True):
+        for lower in range(degree := len(one.atoms) * bool(one.origin)):
+            share = math.comb(degree, lower) * (-one.origin) ** (degree - lower)
+            row[places[one.atoms[:lower]]] = share
+    return expansion
 
 
 def regressor_name(regressor: Regressor, variables: Mapping[str, Variable]) -> tuple[str, str]:

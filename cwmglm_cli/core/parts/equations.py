@@ -42,7 +42,7 @@ class Equations:
 
     def __init__(self, response: Response, codebook: Codebook) -> None:
         self.response, self.design = response, Design(codebook.regressors, codebook.variables)
-        self._columns = [one.variables for one in codebook.regressors]
+        self._regressors = codebook.regressors
         self.all: list[Equation] = []
         self.width = 0
         for _ in response.predictor_names:
@@ -83,6 +83,8 @@ class Equations:
             shared[self.slopes :] = True
         for number, term in s.omit:
             absent[number - 1] |= self._of([term])
+        degrees = np.tile([one.degree_in(s.time) for one in self._regressors], len(self.predictors))
+        absent[:, : self.slopes] |= degrees > np.array([*map(s.order_of, range(s.k))])[:, None]
         resting = np.zeros(absent.shape)
         if self.response.point is not None:
             absent[0], resting[0] = True, self.start()
@@ -91,7 +93,8 @@ class Equations:
     def _of(self, terms: Sequence[Term]) -> Array:
         """(width,) which coefficients belong to these terms of the predictors."""
         wanted, found = set(map(variables_of, terms)), np.zeros(self.width, bool)
-        found[: self.slopes] = [names in wanted for names in self._columns] * len(self.predictors)
+        own = [one.variables in wanted for one in self._regressors]
+        found[: self.slopes] = own * len(self.predictors)
         return found
 
     def matrices(self, rows: Rows) -> Matrices:

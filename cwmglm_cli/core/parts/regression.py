@@ -78,6 +78,10 @@ class Regression(CurvedPart):
         self.iterative = not self._step.exact
         self._statistic_count = int(equations.information_positions.max()) + 1
 
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return (*self.response.outcomes, *self.response.inputs, *self.variables)
+
     def start(self) -> Array:
         theta = self.equations.start()
         if self.relinked and self.constraints.absent[-1, 0]:
@@ -126,6 +130,17 @@ class Regression(CurvedPart):
         eta, extras, *_ = self._predict(theta, self.equations.matrices(rows), response.offset(rows))
         trials = rows.amounts(response.trials)
         return Distribution(response, eta, extras, trials, *response.limits(rows))
+
+    def given_other_rows(self, theta: Array, rows: Rows) -> tuple[Distribution, Array]:
+        """Each row's distribution given its subject's other rows, and their log-density."""
+        logs = self.evaluate(theta, self.digest(rows.each)[0])[0]
+        return self.distribution(theta, rows.each), rows.spread(rows.summed(logs)) - logs
+
+    def given_draws(
+        self, theta: Array, classes: Array, rows: Rows, rng: np.random.Generator
+    ) -> Distribution:
+        """Each row's distribution, with any random effects drawn from their posterior."""
+        return self.distribution(theta, rows.each)
 
     def _terms(self, theta: Array, cases: Cases, exact: bool = False) -> Iterator[Array]:
         """The family's terms, with derivatives in the linear predictor.
@@ -302,7 +317,7 @@ class Regression(CurvedPart):
         return self.arrange(theta.clip(pooled - reach, pooled + reach))
 
     def measurements(self, rows: Rows) -> list[Array]:
-        return [self.response.measurements(rows)]
+        return [self.response.measurements(rows.each)]
 
     def coordinates(self, theta: Array, rows: Rows) -> Array:
         cases, _ = self.digest(rows)

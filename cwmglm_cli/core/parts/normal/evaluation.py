@@ -51,7 +51,8 @@ class ProductNormal(Normal, LinearPart):
         return _mean_and_scatter(statistics, self.size)
 
     def precise(self) -> Part:
-        return ResidualNormal(self.variables, self.model, blanks=False)
+        part = ResidualNormal(self.variables, self.model, blanks=False)
+        return part.in_each_row() if self.by_row else part
 
 
 class ResidualNormal(Normal, CurvedPart):
