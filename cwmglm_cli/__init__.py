@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from cwmglm_cli.api.plots import save_figure as save_figure
     from cwmglm_cli.api.prediction import new_columns as new_columns
     from cwmglm_cli.api.prediction import predict as predict
-    from cwmglm_cli.api.prediction import simulate as simulate
     from cwmglm_cli.api.reading import read as read
+    from cwmglm_cli.api.simulation import simulate as simulate
     from cwmglm_cli.core.dp.posterior import DPResult as DPResult
     from cwmglm_cli.core.dp.results import DPFit as DPFit
     from cwmglm_cli.core.errors import CwmglmError as CwmglmError
@@ -47,7 +47,7 @@ _HOMES = {
     "dp": "api.dp",
     "new_columns": "api.prediction",
     "predict": "api.prediction",
-    "simulate": "api.prediction",
+    "simulate": "api.simulation",
     "CwmglmError": "core.errors",
     "FitError": "core.errors",
     "InputError": "core.errors",

@@ -12,7 +12,7 @@ from cwmglm_cli.core.errors import choose
 from cwmglm_cli.core.results import Fit, Ranking
 from cwmglm_cli.core.runtime import Progress
 from cwmglm_cli.core.specification import CRITERIA, whole_number
-from cwmglm_cli.stata.options import ModelOptions, merge_line, specify, specify_grid
+from cwmglm_cli.stata.options import ModelOptions, merge_line, order_grid, specify, specify_grid
 
 
 def fit(
@@ -55,6 +55,7 @@ def select(
     """Fit every combination of `k`, `vcov` and `family`, and rank them; `.fit` is the best.
 
     `lrt` is a number of replicates for the parametric bootstrap test of each k against k + 1.
+    With `time`, `order` is the range within which each class's order is chosen.
     """
     from cwmglm_cli.core.analysis.selection import select_model
 
@@ -67,7 +68,9 @@ def select(
     reps = 0 if lrt is None else whole_number("lrt", lrt, 1, limits.MAX_REPLICATES)
     with execution(jobs, scheduler, progress):
         sources, notes = sources_of(table, base, gathered_by="--lrt" if reps else None)
-        ranking = select_model(sources, base, ks, vcovs, families, criterion, reps)
+        ranking = select_model(
+            sources, base, ks, vcovs, families, criterion, reps, order_grid(given)
+        )
     best = replace(ranking.fit, warnings=(*notes, *ranking.fit.warnings))
     return replace(ranking, fit=best, warnings=(*unheeded, *notes, *ranking.warnings))
 

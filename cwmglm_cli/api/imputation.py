@@ -62,6 +62,11 @@ def impute(
     """
     given, _ = merge_line(line, options)
     column_names(data)
+    if {"id", "time", "random"} & {*given} or (isinstance(model, Fit) and model.n_subjects):
+        raise InputError(
+            "impute takes no repeated rows. Impute wide data, with a column for each visit; or "
+            "let `predict` forecast the blank responses."
+        )
     stored = data if stored is None else stored
     if len(stored) != len(data):
         raise InputError(f"`stored` has {len(stored):,} rows, but the data have {len(data):,}.")

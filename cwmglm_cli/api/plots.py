@@ -14,6 +14,7 @@ from cwmglm_cli.api.execution import column_names, execution, source_of, sources
 from cwmglm_cli.api.prediction import prediction_inputs
 from cwmglm_cli.core.analysis.fitted import on_own_sample, restore
 from cwmglm_cli.core.data.new_rows import encode_new, regression_inputs, required_inputs
+from cwmglm_cli.core.data.subjects import as_subjects
 from cwmglm_cli.core.dp.columns import new_rows
 from cwmglm_cli.core.dp.posterior import DPResult
 from cwmglm_cli.core.dp.results import DPFit
@@ -169,15 +170,15 @@ def _other_scene(fit: Fit, data: pd.DataFrame, if_: str | None, in_: str | None)
     s, (model, _) = fit.specification, restore(fit, blanks=True)
     data = with_weight(data, s)
     weight = [name for name in [s.weight] if name and name in column_names(data)]
-    names = [*prediction_inputs(fit), *filter(None, [s.y, s.event]), *weight]
-    needed = [*required_inputs(model), *regression_inputs(model), *weight]
+    names = [*prediction_inputs(fit), *filter(None, [s.y, s.event, s.time]), *weight]
+    needed = [*required_inputs(model), *regression_inputs(model), *filter(None, [s.time]), *weight]
     source, _ = source_of(data, if_, in_)
     rows = encode_new(source, model, names, names if s.missing == "drop" else needed)
     for name in weight:
         rows = replace(rows, weights=rows[name]).take(rows[name] > 0)
     if not len(rows):
         raise InputError("No row is left to draw: none that is selected has the model's variables.")
-    return Scene.of(fit, rows, own=False)
+    return Scene.of(fit, as_subjects(rows, s, fit.codebook.by_row), own=False)
 
 
 def _dp_scene(fit: DPFit, rows: Rows, own: bool, result: DPResult | None = None) -> "DPScene":

@@ -1,5 +1,6 @@
-"""Columns and rows from a fitted model."""
+"""Columns from a fitted model."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -10,27 +11,26 @@ from cwmglm_cli.api.execution import column_names, execution, own_source, source
 from cwmglm_cli.core import limits
 from cwmglm_cli.core.analysis.fitted import on_own_sample, restore
 from cwmglm_cli.core.analysis.prediction import predict_rows
-from cwmglm_cli.core.analysis.simulation import draw_rows, modelled_variables, unmodelled_inputs
 from cwmglm_cli.core.arrays import Array
-from cwmglm_cli.core.codebook import Variable, number_text
+from cwmglm_cli.core.codebook import number_text
 from cwmglm_cli.core.data.kinds import read_column
-from cwmglm_cli.core.data.new_columns import Column, as_frame, wanted_names
+from cwmglm_cli.core.data.new_columns import Column, Layout, as_values, wanted_names
 from cwmglm_cli.core.data.new_rows import (
     encode_new,
     model_inputs,
     required_inputs,
 )
 from cwmglm_cli.core.data.sample import LocalShards
-from cwmglm_cli.core.data.table import Source
-from cwmglm_cli.core.data.types import as_temporal, in_order
+from cwmglm_cli.core.data.subjects import as_subjects
+from cwmglm_cli.core.data.table import OCCASION, Source
+from cwmglm_cli.core.data.wide import lengthened
 from cwmglm_cli.core.errors import InputError, choose
 from cwmglm_cli.core.intervals import tail_share
-from cwmglm_cli.core.limits import check_memory
 from cwmglm_cli.core.model import Model
+from cwmglm_cli.core.parts.growth import Growth
 from cwmglm_cli.core.results import Fit
 from cwmglm_cli.core.rows import Rows
-from cwmglm_cli.core.specification import DEFAULT_SEED, whole_number
-from cwmglm_cli.stata.rows import with_weight
+from cwmglm_cli.core.specification import Specification
 from cwmglm_cli.stata.values import number, words
 
 if TYPE_CHECKING:
@@ -63,6 +63,10 @@ def predict(
 
     A model with `event` adds `survival`, the probability of no event by the row's own time, and a
     column such as `survival_5` for each of `times`.
+
+    With repeated rows the posteriors are the subject's, from all of its responses in `data`. The
+    means and intervals use its other responses, so those of a row with a blank one are forecasts.
+    Random effects add a column each, such as `re_cons`.
     """
     ends = _survival_times(model, times)
     if not isinstance(model, Fit):
@@ -81,26 +85,31 @@ def predict(
     with execution(jobs):
         source, _ = source_of(data, if_, in_)
         outcomes = fitted.regression.drawn if fitted.regression else ()
-        present = [name for name in outcomes if name in column_names(data)]
+        s, own = model.specification, set(column_names(data))
+        present = [name for name in outcomes if own.intersection(s.columns_of([name]))]
         rows = encode_new(source, fitted, [*prediction_inputs(model), *present], needed, present)
         rows = rows.blanked([name for name in outcomes if name not in present])
         if not len(rows):
             raise InputError("No row has all of the model's covariates; see --missing em.")
-        found = predict_rows(fitted, theta, rows, names, tail, ends)
+        subjects = as_subjects(rows, s, model.codebook.by_row)
+        found = predict_rows(fitted, theta, subjects, names, tail, ends)
         used = present if {"posterior", "map"} & set(names) else []
-        warnings = [w for name in used for w in _impossible_responses(source, rows, name)]
+        warnings = [w for name in used for w in _impossible_responses(source, s, rows, name)]
         if used and len(used) < len(outcomes):
             warnings.append(
                 f"The posteriors do not use {used[0]}: they need {' and '.join(outcomes)}."
             )
-    columns = list(_columns(fitted, found, names, level))
+    layout = Layout(source, s, subjects)
+    columns = list(_columns(fitted, layout, found, names, level))
     for end, shares in zip((None, *ends), found.get("survival", ()), strict=False):
         if end is not None:
             name = f"survival_{number_text(end).replace('.', '_')}"
-            columns.append((name, f"Probability of no event by {number_text(end)}", shares))
+            columns += layout.of_row(name, f"Probability of no event by {number_text(end)}", shares)
         elif "means" in names and outcomes[0] in present:
-            columns.append(("survival", "Probability of no event by the row's time", shares))
-    frame = as_frame(columns, rows.positions, data.index)
+            columns += layout.of_row(
+                "survival", "Probability of no event by the row's time", shares
+            )
+    frame = layout.frame(columns)
     frame.attrs["warnings"] = warnings
     return frame
 
@@ -116,8 +125,9 @@ def _survival_times(model: "Fit | DPFit | DPResult", times: object) -> list[floa
     return ends
 
 
-def _impossible_responses(source: Source, rows: Rows, y: str) -> Iterator[str]:
-    given = ~np.isnan(read_column(Source(source.frame), y)[0][rows.positions])
+def _impossible_responses(source: Source, s: Specification, rows: Rows, y: str) -> Iterator[str]:
+    cells = rows.positions * s.occasions + rows.columns.get(OCCASION, 0)
+    given = ~np.isnan(read_column(lengthened(Source(source.frame), s), y)[0][cells])
     if len(positions := rows.positions[given & np.isnan(rows[y])]):
         yield (
             f"In {len(positions):,} of the rows, the first being row {positions[0] + 1}, {y} has a "
@@ -137,6 +147,7 @@ def new_columns(
     """What `fit --posterior --map --yhat` adds to the model's own data.
 
     Unlike in `predict`, known labels count, and rows outside the estimation sample get blanks.
+    A subject's class fills all of its rows that `if` and `in` select.
     """
     names = _names(model, posterior, map, yhat)
     with execution(jobs):
@@ -144,89 +155,17 @@ def new_columns(
         fitted = on_own_sample(model, LocalShards([source]))
         rows = fitted.sample.rows()
         found = predict_rows(fitted.model, fitted.theta, rows, names)
-    return as_frame(_columns(fitted.model, found, names, 95), rows.positions, data.index)
+    layout = Layout(source, model.specification, rows)
+    return layout.frame(_columns(fitted.model, layout, found, names, 95))
 
 
 def prediction_inputs(model: "Fit | DPFit") -> list[str]:
-    """The columns that `predict` needs. It also reads the response, if the data have it."""
+    """The variables that `predict` needs. It also reads the response, if the data have it."""
     return model_inputs(Model(model.specification, model.codebook))
 
 
-def simulate(
-    model: Fit,
-    n: int | None = None,
-    *,
-    data: pd.DataFrame | None = None,
-    seed: int | None = None,
-) -> pd.DataFrame:
-    """`n` rows drawn from the model, with the true class in the column `class`.
-
-    Regressors, offsets and the like that the model gives no distribution come from `data`: `n` of
-    its complete rows drawn with replacement, or without `n` each of them once. The
-    model's weights count where `data` has them.
-    """
-    fitted, theta = restore(model)
-    inputs = unmodelled_inputs(fitted)
-    names = [*inputs, *modelled_variables(fitted)]
-    rng = np.random.default_rng(whole_number("seed", DEFAULT_SEED if seed is None else seed, 0))
-    if n is not None:
-        n = whole_number("n", n, 1, limits.MAX_SIMULATED_ROWS)
-        check_memory(24 * n * (len(names) + 2), f"Simulating {n:,} rows", "Draw them in parts.")
-    if data is None and inputs:
-        raise InputError(
-            f"The model gives no distribution for {', '.join(inputs)}. "
-            "Give rows to take their values from with --data."
-        )
-    with execution():
-        rows = Rows({}, np.arange(n or model.n)) if data is None else _inputs(fitted, data, n, rng)
-        drawn, classes = draw_rows(fitted, theta, rows, rng)
-    variables = [model.codebook.variables[name] for name in names]
-    columns = [(v.name, v.label, as_values(v, drawn[v.name])) for v in variables]
-    stub = "class"
-    while stub in names:
-        stub += "_"
-    columns.append((stub, "Simulated class", classes + 1))
-    frame = pd.DataFrame({name: values for name, _, values in columns})
-    for v in (v for v in variables if v.text):
-        # An order of the levels that sorting would not give back needs a type that holds it.
-        if (order := [level.name for level in v.levels]) != in_order(order):
-            frame[v.name] = pd.Categorical(frame[v.name], order)
-    frame.attrs["variable_labels"] = {name: label for name, label, _ in columns if label}
-    frame.attrs["value_labels"] = {
-        v.name: labels
-        for v in variables
-        if (labels := {x.name if v.text else x.value: x.label for x in v.named_values if x.label})
-    }
-    return frame
-
-
-def _inputs(model: Model, data: pd.DataFrame, n: int | None, rng: np.random.Generator) -> Rows:
-    s, names = model.specification, unmodelled_inputs(model)
-    data = with_weight(data, s)
-    weight = [name for name in [s.weight] if name and name in column_names(data)]
-    rows = encode_new(source_of(data, None, None)[0], model, names + weight, names + weight)
-    weights = rows[weight[0]] if weight else np.ones(len(rows))
-    if not weights.any():
-        raise InputError(f"No row of the data has all of {', '.join(names + weight)}.")
-    if n is not None:
-        return rows.take(rng.choice(len(rows), n, p=weights / weights.sum()))
-    if s.fweight:
-        whole_number("n", weights.sum(), 1, limits.MAX_SIMULATED_ROWS)
-        return rows.take(np.arange(len(rows)).repeat(weights.astype(int)))
-    return rows
-
-
-def as_values(variable: Variable, codes: Array) -> Array:
-    """A variable's values as the user has them: words for text, integers where all are whole."""
-    if variable.text:
-        return np.array([level.name for level in variable.levels], object)[codes.astype(np.intp)]
-    if variable.temporal:
-        return as_temporal(codes, variable.temporal)
-    whole = (np.abs(codes) < 2**53).all() and (codes % 1 == 0).all()
-    return codes.astype(np.int64) if whole else codes
-
-
 _EVERYTHING = {"means": "mean", "yhat": "yhat", "interval": "y", "logdensity": "logdensity"}
+_EVERYTHING |= {"effects": "re"}
 
 
 def _names(model: Fit, posterior: str | None, map: str | None, yhat: str | None) -> dict[str, str]:
@@ -238,29 +177,39 @@ def _names(model: Fit, posterior: str | None, map: str | None, yhat: str | None)
 
 
 def _columns(
+    model: Model, layout: Layout, found: Mapping[str, Array], names: Mapping[str, str], level: float
+) -> Iterator[Column]:
+    of_subject, glm = layout.of_subject, model.regression
+    for j, shares in enumerate(found.get("posterior", ()), 1):
+        yield of_subject(f"{names['posterior']}{j}", f"Posterior probability of class {j}", shares)
+    if "map" in found:
+        modal = pd.array(found["map"].astype(int), "Int16")
+        yield of_subject(names["map"], "Most probable class", modal)
+    for column in _response_columns(model, found, names, level) if "yhat" in found else ():
+        yield from layout.of_row(*column)
+    if isinstance(glm, Growth):
+        for (term, _), effects in zip(glm.random.names, found.get("effects", ()), strict=False):
+            name = "_".join(re.findall(r"[^\W_]+", re.sub(r"(^|#)c\.", "#", term)))
+            yield of_subject(f"{names['effects']}_{name}", f"Random effect of {term}", effects)
+    if "logdensity" in found:
+        label = f"Log-density of the {model.specification.unit}"
+        yield of_subject(names["logdensity"], label, found["logdensity"])
+
+
+def _response_columns(
     model: Model, found: Mapping[str, Array], names: Mapping[str, str], level: float
 ) -> Iterator[Column]:
     y, glm = model.specification.y, model.regression
-    for j, shares in enumerate(found.get("posterior", ()), 1):
-        yield f"{names['posterior']}{j}", f"Posterior probability of class {j}", shares
-    if "map" in found:
-        yield names["map"], "Most probable class", pd.array(found["map"].astype(int), "Int16")
-    if glm and glm.response.categorical and "yhat" in found:
+    if glm and glm.response.categorical:
         variable, shares = glm.response.variable, found["yhat"]
         if "means" in found:
             for one, own in zip(variable.levels, shares, strict=True):
                 yield f"p_{one.name}", f"Probability that {y} is {one.label or one.name}", own
-        likeliest = as_values(variable, variable.level_values[shares.argmax(axis=0)])
-        yield (
-            names["yhat"],
-            f"Most probable {y}",
-            pd.Series(likeliest).mask(np.isnan(shares[0])).to_numpy(),
-        )
-    elif "yhat" in found:
-        for j, means in enumerate(found.get("means", ()), 1):
-            yield f"{names['means']}{j}", f"Mean of {y} in class {j}", means
-        yield names["yhat"], f"Predicted mean of {y}", found["yhat"]
-        for end, values in zip(("low", "high"), found.get("interval", ()), strict=False):
-            yield f"y_{end}", f"{level:g}% prediction interval of {y}, {end} end", values
-    if "logdensity" in found:
-        yield names["logdensity"], "Log-density of the row", found["logdensity"]
+        likeliest = pd.Series(as_values(variable, variable.level_values[shares.argmax(axis=0)]))
+        yield names["yhat"], f"Most probable {y}", likeliest.mask(np.isnan(shares[0])).to_numpy()
+        return
+    for j, means in enumerate(found.get("means", ()), 1):
+        yield f"{names['means']}{j}", f"Mean of {y} in class {j}", means
+    yield names["yhat"], f"Predicted mean of {y}", found["yhat"]
+    for end, values in zip(("low", "high"), found.get("interval", ()), strict=False):
+        yield f"y_{end}", f"{level:g}% prediction interval of {y}, {end} end", values

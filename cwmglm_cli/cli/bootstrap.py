@@ -30,7 +30,7 @@ def bootstrap(given: Given) -> int:
 
     outputs, model = Outputs(given), load_fit(given["model"])
     with progress_bar() as progress:
-        source = open_source(given, model.specification.variables, model.codebook)
+        source = open_source(given, model.specification.columns, model.codebook)
         if given["cluster"] is not None:
             given["cluster"] = Columns(source.columns).single("cluster", given["cluster"])
         data = read_sample(source, model.specification, extra=filter(None, [given["cluster"]]))

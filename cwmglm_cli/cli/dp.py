@@ -136,7 +136,7 @@ def _open_test(
 
     if given["test"] is None:
         return None, None
-    names = [name for name in specification.variables if name != specification.y]
+    names = [name for name in specification.columns if name != specification.y]
     source = open_source(given | {"data": given["test"]}, names)
     names += [name for name in [specification.y] if name and spelling_in(source, name)]
     if given["test_out"] is None:

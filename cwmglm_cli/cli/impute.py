@@ -9,6 +9,7 @@ from cwmglm_cli.cli import options as o
 from cwmglm_cli.cli.command import Given, Option, command, pick
 from cwmglm_cli.cli.terminal import progress_bar
 from cwmglm_cli.core.errors import InputError
+from cwmglm_cli.core.specification import REPEATED_TOPIC
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,7 +40,11 @@ _REWORDED = {
     "cluster": "With --m, resample the clusters of this variable.",
     "if_": "Use and fill only the rows where this Stata expression holds.",
 }
-_SPECIFICATION = [one._replace(help=_REWORDED.get(one.name, one.help)) for one in o.SPECIFICATION]
+_SPECIFICATION = [
+    one._replace(help=_REWORDED.get(one.name, one.help))
+    for one in o.SPECIFICATION
+    if one.topic != REPEATED_TOPIC
+]
 
 
 @command(
@@ -112,7 +117,7 @@ def _read(source: DataFile, options: dict[str, Any], model: Fit | None) -> pd.Da
         return read_sample(source, specify_grid(options, source.columns)[0])
     if model is None:
         return read_columns(source, source.columns)
-    names = [name for name in model.specification.variables if spelling_in(source, name)]
+    names = [name for name in model.specification.columns if spelling_in(source, name)]
     return read_columns(source, [*names, *(source.columns if "if_" in options else ())])
 
 

@@ -34,7 +34,7 @@ def declared(*names: str) -> tuple[Option, ...]:
     return tuple(map(_declared, names))
 
 
-Y, X, FAMILY, VCOV, K = declared("y", "x", "family", "vcov", "k")
+Y, X, FAMILY, VCOV, K, ORDER = declared("y", "x", "family", "vcov", "k", "order")
 COVARIATES = declared("xnormal", "xbinomial", "xmultinomial", "xpoisson")
 IF, IN, MISSING, RIVAL, CLUSTER, SEED = declared(
     "if_", "in_", "missing", "rival", "cluster", "seed"

@@ -53,7 +53,8 @@ class Outputs:
     ) -> None:
         """Check that `write_columns` will be able to add these columns to the data."""
         s = specification
-        self._inputs = {*s.likelihood_variables, s.weight, s.cluster} - {*s.initial}
+        self._inputs = {*s.columns_of(s.likelihood_variables), s.weight, s.cluster, s.id}
+        self._inputs -= {*s.initial}
         self._refuse_inputs(names)
         if not names and self.writes_data:
             raise InputError("There are no columns to write. Add --posterior, --map or --yhat.")
@@ -62,7 +63,8 @@ class Outputs:
             from cwmglm_cli.files.writing import plan_columns
 
             roles = variable_roles(s).items()
-            self._quantities = [n for n, role in roles if role.numeric and not role.most_levels]
+            quantities = (n for n, role in roles if role.numeric and not role.most_levels)
+            self._quantities = s.columns_of(quantities)
             where = {name: self.given.get(name) for name in ("write_back", "replace")}
             flags = {name: bool(value) for name, value in where.items()}
             self._writer = plan_columns(source, names, out=self.given.get("out"), **flags)
@@ -75,8 +77,10 @@ class Outputs:
         if yhat and not specification.y:
             raise InputError("--yhat needs a model with a response (--y).")
         classes = range(1, _class_count(specification, data) + 1) if posterior else ()
-        names = [f"{posterior}{j}" for j in classes] + [name for name in (modal, yhat) if name]
-        self.plan_columns(source, names, specification)
+        names = [f"{posterior}{j}" for j in classes] + [modal]
+        wide = [f"{yhat}_{t + 1}" for t in range(specification.occasions) if yhat]
+        names += wide if specification.wide else [yhat]
+        self.plan_columns(source, [name for name in names if name], specification)
 
     def write_columns(self, columns: pd.DataFrame) -> None:
         """Add the planned columns."""

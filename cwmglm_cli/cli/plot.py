@@ -68,8 +68,8 @@ def plot(given: Given) -> int:
     model, data = load_model(given["model"]), None
     with progress_bar():
         if given["data"] is not None:
-            source = open_source(given, model.specification.variables, model.codebook)
-            names = [name for name in model.specification.variables if spelling_in(source, name)]
+            source = open_source(given, model.specification.columns, model.codebook)
+            names = [name for name in model.specification.columns if spelling_in(source, name)]
             names += weight_columns(source, model.specification)
             data = read_columns(
                 source, names + _tested(given, model.specification.if_, source.columns)

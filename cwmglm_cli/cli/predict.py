@@ -28,6 +28,7 @@ def predict(given: Given) -> int:
     The columns are posterior1..k, map, mean1..k, yhat, y_low, y_high and logdensity; or just those
     that --posterior, --map and --yhat name. They are printed, unless --out or --write-back adds
     them to the data. Posteriors and the log-density use a row's response where it has one.
+    With --id they are the subject's, and a row with a blank response gets a forecast.
     A model from dp gives the columns that dp itself writes.
     """
     from cwmglm_cli.api import prediction
@@ -39,9 +40,11 @@ def predict(given: Given) -> int:
     outputs = Outputs(given | {"format": given["format"] or "csv"})
     model = load_model(given["model"])
     with progress_bar():
-        names, s = prediction.prediction_inputs(model), model.specification
-        source = open_source(given, names or model.specification.variables, model.codebook)
-        names += [name for name in (s.y, s.event) if name and spelling_in(source, name)]
+        s = model.specification
+        names = s.columns_of(prediction.prediction_inputs(model))
+        source = open_source(given, names or s.columns, model.codebook)
+        outcomes = s.columns_of(filter(None, (s.y, s.event)))
+        names += [name for name in outcomes if spelling_in(source, name)]
         if (given["if_"] or "").strip():
             given["if_"] = with_full_names(given["if_"], Columns(source.columns))
             names += variables_in(given["if_"], Columns(source.columns))

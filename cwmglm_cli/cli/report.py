@@ -31,7 +31,7 @@ def report(given: Given) -> int:
     model = load_model(given["model"])
     with progress_bar():
         data = read_sample(
-            open_source(given, model.specification.variables, model.codebook), model.specification
+            open_source(given, model.specification.columns, model.codebook), model.specification
         )
         name = None if given["data"] == "-" else given["data"]
         page = plots.report(model, data, data_file=name, **pick(given, *_SETTINGS, *o.READING))

@@ -10,6 +10,7 @@ _GRID = {
         value="LIST", help="Covariance models. Default: all.", choices=("all", *o.VCOV.choices)
     ),
     o.FAMILY: o.FAMILY._replace(value="LIST", help="Families. Default: gaussian."),
+    o.ORDER: o.ORDER._replace(help="The orders to choose among, for each class. Default: 0/3."),
 }
 _LRT = Option(
     "--lrt",

@@ -4,7 +4,11 @@ from cwmglm_cli.cli import options as o
 from cwmglm_cli.cli.command import Given, Option, command, pick
 
 _N = Option(
-    "--n", "N", "Rows to draw. Default: as many as --data has, or the model had.", "Rows", "number"
+    "--n",
+    "N",
+    "Rows, or subjects, to draw. Default: as many as --data has, or the model had.",
+    "Rows",
+    "number",
 )
 
 
@@ -21,7 +25,7 @@ def simulate(given: Given) -> int:
 
     Regressors, offsets and trials that the model gives no distribution are drawn from --data.
     """
-    from cwmglm_cli.api import prediction
+    from cwmglm_cli.api import simulation
     from cwmglm_cli.cli.inputs import load_fit, open_source, read_columns, weight_columns
     from cwmglm_cli.cli.outputs import Outputs
     from cwmglm_cli.core.analysis.fitted import restore
@@ -33,10 +37,10 @@ def simulate(given: Given) -> int:
     if given["out"]:
         check_target(given["out"], replace=given["replace"], suffixes=TABLE_SUFFIXES)
     if given["data"] is not None:
-        names = unmodelled_inputs(restore(model)[0])
+        names = model.specification.columns_of(unmodelled_inputs(restore(model)[0]))
         source = open_source(given, names, model.codebook)
         data = read_columns(source, names + weight_columns(source, model.specification))
-    rows = prediction.simulate(model, data=data, **pick(given, _N, o.SEED))
+    rows = simulation.simulate(model, data=data, **pick(given, _N, o.SEED))
     if given["out"]:
         write_frame(rows, given["out"])
     else:

@@ -111,7 +111,7 @@ class Model:
     def exchangeable(self) -> list[Array]:
         """Each set of classes that can trade numbers: unnamed, and with one order in time."""
         free = np.arange(self.named_classes, self.k)
-        orders = np.array([*map(self.specification.order_of, free)])
+        orders = np.array([*map(self.specification.order_of, free.tolist())])
         return [free[orders == order] for order in np.unique(orders)]
 
     @property

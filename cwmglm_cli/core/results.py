@@ -162,6 +162,8 @@ class Fit(Estimated):
     warnings: tuple[str, ...] = ()
     n_subjects: int | None = None
     """With repeated rows. `n` counts the rows, but the sizes and the criteria count subjects."""
+    theta_covariance: bytes = field(default=b"", repr=False)
+    """Of `theta`, with each class's parts side by side; see `analysis/delta.py`. Empty if none."""
 
     @property
     def n_units(self) -> int:
@@ -189,9 +191,9 @@ class Fit(Estimated):
     def to_dict(self, level: float = 95, eform: bool = False) -> dict[str, Any]:
         """What `--format json` prints."""
         s = self.specification
-        described = {"y": s.y, "family": s.family if s.y else None}
+        described: dict[str, Any] = {"y": s.y, "family": s.family if s.y else None}
         described |= {"vcov": s.vcov if s.xnormal else None, "vce": s.vce}
-        described |= {"order": [*map(s.order_of, range(self.k))] if s.time else None}
+        described |= {"order": s.orders}
         plain = (
             *("n", "k", "loglik", "loglik_complete", "df", "converged", "iterations", "criteria"),
             *("entropy", "prior", "sizes", "ari", "warnings", "mean_posteriors", "class_labels"),
@@ -230,6 +232,8 @@ class Candidate:
     """In a comparison: the model's name."""
     added: tuple[str, ...] = ()
     """In a comparison: the variables whose one-class fit was added to this model's figures."""
+    order: tuple[int, ...] | None = None
+    """With `time`: each class's."""
 
 
 @dataclass(frozen=True)
@@ -268,14 +272,17 @@ class Ranking:
         frame["added"] = frame["added"].map(" ".join)
         frame["best"] = [int(model is self.best) for model in self.models]
         naming = ["name", "added"] if self.best.name is not None else []
+        orders = [" ".join(map(str, model.order or ())) for model in self.models]
+        frame["order"], shape = orders, ["order"] * any(orders)
         figures = ["loglik", "df", *self.best.criteria, "entropy", "smallest", "r2"]
-        return frame[[*naming, "k", "vcov", "family", *figures, "status", "best"]]
+        return frame[[*naming, "k", "vcov", "family", *shape, *figures, "status", "best"]]
 
     def to_dict(self) -> dict[str, Any]:
         """What `--format json` prints."""
         return {
             "criterion": self.criterion,
             "n": self.n,
+            "n_subjects": self.fit.n_subjects,
             "models": [asdict(model) for model in self.models],
             "best": asdict(self.best),
             "lrt": [asdict(test) for test in self.lrt],

@@ -249,6 +249,11 @@ class Specification:
         """Of the class with this index, from 0."""
         return self.order[index % len(self.order)] if self.order else 0
 
+    @property
+    def orders(self) -> tuple[int, ...] | None:
+        """Each class's, if there is a polynomial in time."""
+        return tuple(map(self.order_of, range(self.k or 1))) if self.time else None
+
     def columns_of(self, names: Iterable[str]) -> list[str]:
         """The data's own columns that hold these variables."""
         wide = dict(self.wide) | ({self.time or "": ()} if self.times else {})
@@ -282,9 +287,14 @@ class Specification:
 
     @property
     def variables(self) -> tuple[str, ...]:
-        """Every column that estimation reads, apart from those in the `if` expression."""
+        """Every variable that estimation reads, apart from those in the `if` expression."""
         others = filter(None, [*self._named(in_likelihood=False), self.entry])
         return tuple(dict.fromkeys([*self.likelihood_variables, *others]))
+
+    @property
+    def columns(self) -> list[str]:
+        """The data's columns that hold the `variables`."""
+        return self.columns_of(self.variables)
 
     @property
     def atoms(self) -> tuple[Atom, ...]:

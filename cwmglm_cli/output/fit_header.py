@@ -1,7 +1,9 @@
 """What was fitted, to which rows, and how the search went."""
 
+import math
 from collections.abc import Iterator, Mapping
 
+from cwmglm_cli.core.codebook import number_text
 from cwmglm_cli.core.parts.family import load_family
 from cwmglm_cli.core.results import Fit, RowCounts
 from cwmglm_cli.core.specification import Specification
@@ -26,19 +28,26 @@ def header(fit: Fit) -> Table:
     kind = "Cluster-weighted model" if s.covariates else "Mixture of regressions"
     kind = kind if s.covariates or fit.k > 1 else "Regression"
     kind = kind if s.y else "Mixture of distributions"
+    kind = "Trajectory model" if s.time and not s.covariates else kind
+    if s.random and not s.covariates:
+        kind = "Growth mixture" if fit.k > 1 else "Linear mixed model"
     loglik = f"{fixed(fit.loglik, 4)} with {counted(fit.df, 'parameter')}"
     # Without covariates the counterpart is Stata's fmm, which prints the log-likelihood itself.
     stata = " (the log-likelihood that Stata prints)" * bool(s.covariates)
     facts = [
         *_model(s),
         *row_facts(fit.rows, fit.n, fit.specification),
-        ("Search", _search(fit)),
+        *_subjects(fit),
+        ("Search", search_text(fit)),
         *_other_maxima(fit),
         ("Convergence", _convergence(fit)),
         ("Std. errors", _errors(fit)),
         ("Log-likelihood", loglik + ("" if fit.identified else "; not identified")),
         ("Complete-data", fixed(fit.loglik_complete, 4) + stata),
     ]
+    if s.time and not s.random:
+        by_subjects, by_rows = (fit.loglik - fit.df / 2 * math.log(n) for n in (fit.n_units, fit.n))
+        facts.append(("traj's BIC", f"{by_subjects:.2f} by subjects, {by_rows:.2f} by rows"))
     return Table(f"{kind} with {counted(fit.k, 'class', 'classes')}", (), facts)
 
 
@@ -56,6 +65,8 @@ def link_of(specification: Specification) -> str:
 def row_facts(rows: RowCounts, n: int, specification: Specification) -> Iterator[tuple[str, str]]:
     """Which rows were used, and what was missing."""
     parts = [f"{rows.used:,} used" + (f" of {rows.total:,}" if rows.used < rows.total else "")]
+    if specification.wide:
+        parts[0] += f", {specification.occasions} for each row of the data"
     if n != rows.used:
         parts.append(f"weighted to n = {n:,}")
     if rows.excluded:
@@ -71,13 +82,23 @@ def row_facts(rows: RowCounts, n: int, specification: Specification) -> Iterator
         yield "Missing", f"{_tally(rows.modelled_blanks)}; these rows are used by likelihood"
 
 
+def _subjects(fit: Fit) -> Iterator[tuple[str, str]]:
+    if count := fit.n_subjects:
+        by = f" by {fit.specification.id}" if fit.specification.id else ""
+        yield "Subjects", f"{count:,}{by}, with {fit.codebook.visits:.1f} rows each on average"
+    if fit.n_subjects and (covariates := fit.specification.covariates):
+        once = [name for name in covariates if name not in fit.codebook.by_row]
+        counts = {"once for a subject": once, "in each row": fit.codebook.by_row}
+        yield "Counted", "; ".join(f"{', '.join(own)} {how}" for how, own in counts.items() if own)
+
+
 def _tally(blanks: Mapping[str, int]) -> str:
     return ", ".join(f"{name}: {number:,}" for name, number in blanks.items())
 
 
 def _model(s: Specification) -> Iterator[tuple[str, str]]:
     if s.y:
-        yield "Formula", f"{s.y} ~ {' + '.join(map(term_text, s.x)) or '1'}"
+        yield "Formula", f"{s.y} ~ {' + '.join(map(term_text, s.terms)) or '1'}"
         extras = [(name, getattr(s, name)) for name in ("trials", "offset", "exposure")]
         named = [f"{name} {value}" for name, value in extras if value]
         yield "Family", ", ".join((s.family, f"{link_of(s)} link", *named))
@@ -109,7 +130,15 @@ def _equations(s: Specification) -> dict[str, str]:
     ends = (("at or below", s.ll), ("at or above", s.ul))
     censored = [f"{words} {limit}" for words, limit in ends if limit is not None]
     point = "never has the event" if s.event else f"always has {s.y} = {s.pointmass}"
+    across = {"equal": "equal in all classes", "free": "free in each class"}
+    covariance = f"; covariance {across.get(s.random_cov, 'proportional across classes')}"
+    orders = f"order {', '.join(map(str, s.order))}" + " by class" * (len(s.order) > 1)
+    stubs = [f"{name} is {own[0]} to {own[-1]}" for name, own in s.wide]
+    times = [f"{s.time} is {', '.join(map(number_text, s.times))}"] * bool(s.times)
     return {
+        "Wide data": "; ".join(stubs + times),
+        "Polynomial": f"in {s.time}, of {orders}" * bool(s.time),
+        "Random": (", ".join(map(term_text, s.random)) + covariance * (s.k != 1)) * bool(s.random),
         "Intercept": "none" * s.noconstant,
         "Shared": ", ".join([*map(term_text, s.shared), *["the dispersion"] * s.equal_dispersion]),
         "Left out": ", ".join(f"{term_text(term)} in class {j}" for j, term in s.omit),
@@ -120,7 +149,8 @@ def _equations(s: Specification) -> dict[str, str]:
     }
 
 
-def _search(fit: Fit) -> str:
+def search_text(fit: Fit) -> str:
+    """How the maximum was found."""
     s, search = fit.specification, fit.search
     if s.initial:
         return f"started from {', '.join(s.initial)}"

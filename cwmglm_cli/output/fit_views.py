@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from cwmglm_cli.core.results import CrossTable, Deviance, Fit
 from cwmglm_cli.output.fit_header import CRITERION_NAMES, header, variable_labels
 from cwmglm_cli.output.parameter_tables import ParameterTables, class_names
-from cwmglm_cli.output.tables import Table, count, figure, fixed
+from cwmglm_cli.output.tables import Table, count, figure, fixed, statistic
 from cwmglm_cli.output.view import View
 
 if TYPE_CHECKING:
@@ -35,6 +35,7 @@ def _tables(fit: Fit, view: View) -> Iterator[Table]:
     if fit.k > 1:
         yield parameters.priors()
         if not view.noclustertable:
+            yield from [_adequacy(fit)] * fit.specification.repeated
             yield _mean_posteriors(fit)
     yield _criteria(fit)
     if fit.deviance and not view.nodeviance:
@@ -44,11 +45,27 @@ def _tables(fit: Fit, view: View) -> Iterator[Table]:
         yield parameters.marginals()
     if not view.noregtable:
         yield parameters.coefficients()
+        yield parameters.random_effects()
         yield from parameters.other_equations()
         yield parameters.concomitants()
         yield parameters.equality_tests()
     if fit.truth:
         yield _truth(fit, fit.truth)
+
+
+def _adequacy(fit: Fit) -> Table:
+    rows = [
+        (name, fixed(prior), fixed(size / sum(fit.sizes)), fixed(appa), statistic(occ))
+        for name, prior, size, appa, occ in zip(
+            class_names(fit), fit.prior, fit.sizes, fit.appa, fit.occ, strict=True
+        )
+    ]
+    note = (
+        "APPA: the average posterior probability of the assigned subjects. OCC: the odds of "
+        "correct classification. Nagin asks for at least 0.7 and 5."
+    )
+    columns = ("Class", "Estimated share", "Assigned share", "APPA", "OCC")
+    return Table("Classification of the subjects", columns, rows, [note])
 
 
 def _mean_posteriors(fit: Fit) -> Table:

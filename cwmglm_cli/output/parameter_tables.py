@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -76,7 +77,11 @@ class ParameterTables:
         if not self.view.noclustertable:
             columns["Size"] = list(map(count, fit.sizes))
             columns["Share"] = [fixed(size / sum(fit.sizes)) for size in fit.sizes]
-        notes = ["The priors are averages over the rows."] if fit.specification.concomitant else []
+        notes = (
+            [f"The priors are averages over the {fit.specification.unit}s."]
+            if fit.specification.concomitant
+            else []
+        )
         title = "Priors" if self.view.noclustertable else "Priors and class sizes"
         rows = list(zip(self._classes, *columns.values(), strict=True))
         return Table(title, ("Class", *columns), rows, notes)
@@ -102,6 +107,17 @@ class ParameterTables:
         ratio = _RATIOS.get((s.family, link_of(s)), "exp(b)")
         entries = [e for e in self._of("glm", "cut", "dispersion") if not _is_scale_slope(e)]
         return self._regression(title, entries, ratio)
+
+    def random_effects(self) -> Table:
+        """A covariance that the classes share is shown once."""
+        entries, title = self._of("random"), "Variances and covariances of the random effects"
+        if self.view.side_by_side:
+            return self._side_by_side(title, entries, intervals=True)
+        if self.fit.specification.random_cov != "equal" or self.fit.k == 1:
+            return self._stacked(title, entries, "Estimate")
+        first = [entry for entry in entries if entry.parameter.class_ == 1]
+        table = self._stacked(f"{title}, in all classes", first, "Estimate")
+        return replace(table, rows=table.rows[1:])
 
     def other_equations(self) -> Iterator[Table]:
         """Those of the dispersion and of the zeros, where they have regressors."""

@@ -41,8 +41,10 @@ def _models(ranking: Ranking) -> Table:
         columns["Status"] = ["" if model.status == "ok" else model.status for model in models]
     criterion = CRITERION_NAMES[ranking.criterion]
     title = f"{counted(len(models), 'model')} of {counted(ranking.n, 'observation')}"
+    if subjects := ranking.fit.n_subjects:
+        title += f" on {counted(subjects, 'subject')}"
     title += "" if troubled else "; status ok for all"
-    notes = [f"* Best by {criterion} (smaller is better): {_described(ranking.best)}."]
+    notes = [f"* Best by {criterion} (smaller is better): {described(ranking.best)}."]
     notes += _equivalents(ranking.models)
     notes += [
         f"{model.name} includes the one-class fit of {', '.join(model.added)}."
@@ -60,6 +62,8 @@ def _names(models: Sequence[Candidate]) -> dict[str, list[str]]:
         names["Family"] = [model.family or MISSING for model in models]
     if any(model.vcov for model in models):
         names["vcov"] = [model.vcov or MISSING for model in models]
+    if any(model.order for model in models):
+        names["Order"] = [" ".join(map(str, model.order or [MISSING])) for model in models]
     return names
 
 
@@ -79,8 +83,11 @@ def _figures(models: Sequence[Candidate], criterion: str) -> dict[str, list[str]
     return figures | {name: cells for name, cells in optional.items() if set(cells) != {MISSING}}
 
 
-def _described(model: Candidate) -> str:
-    return model.name or ", ".join(filter(None, (f"k = {model.k}", model.vcov, model.family)))
+def described(model: Candidate) -> str:
+    """What tells a model from the others."""
+    order = model.order and f"order {' '.join(map(str, model.order))}"
+    choices = (f"k = {model.k}", model.vcov, model.family, order)
+    return model.name or ", ".join(choice for choice in choices if choice)
 
 
 def _equivalents(models: Sequence[Candidate]) -> list[str]:

@@ -18,6 +18,7 @@ from cwmglm_cli.stata.parsing import (
     source,
     spell,
 )
+from cwmglm_cli.stata.traj import parse_traj
 from cwmglm_cli.stata.values import number, put, words
 from cwmglm_cli.stata.vocabulary import (
     MODEL_OPTIONS,
@@ -73,7 +74,9 @@ def parse_line(line: str) -> dict[str, Any]:
     check_length(line, "the Stata line")
     command, text = _without_command(_without_comments(line))
     refuse_macros(text)
-    return parse_fmm(text, _clauses) if command == "fmm" else _clauses(text, lambda *_: None)
+    if command == "cwmglm":
+        return _clauses(text, lambda *_: None)
+    return (parse_fmm if command == "fmm" else parse_traj)(text, _clauses)
 
 
 def _clauses(text: str, own_option: OwnOption) -> dict[str, Any]:
@@ -104,7 +107,8 @@ def _without_comments(line: str) -> str:
 
 def _without_command(text: str) -> tuple[str, str]:
     """The command's name, and what follows it. A variable named fmm has no colon after it."""
-    command = re.match(r'([^"]*?)(?<![^\s:])(cwmglm(?![^\s,])|fmm(?![^\s,:\[])(?=[^:]*:))', text)
+    names = r"cwmglm(?![^\s,])|fmm(?![^\s,:\[])(?=[^:]*:)|traj(?![^\s,])(?=(?s:.*)\bindep\()"
+    command = re.match(rf'([^"]*?)(?<![^\s:])({names})', text)
     if not command:
         return "cwmglm", re.sub(r"\A(?:quietly|noisily)\b\s*:?", "", text)
     prefixes = re.sub(r"\beststo\b[^:]{0,80}:", "", command[1])

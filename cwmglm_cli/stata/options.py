@@ -46,12 +46,13 @@ __all__ = [
     "merge_line",
     "name_hints",
     "needed_columns",
+    "order_grid",
     "specify",
     "specify_grid",
     "term_text",
 ]
 
-DEFAULT_CLASS_COUNTS = "1/5"
+DEFAULT_CLASS_COUNTS, DEFAULT_ORDERS = "1/5", "0/3"
 
 
 def merge_line(
@@ -117,14 +118,23 @@ def specify_grid(
     if "rival" in given:
         raise InputError("--rival is an option of fit: give it the k and the other choices there.")
     grid = _grid(given)
+    if "time" in given:
+        given["order"] = max(order_grid(given))
     first = _specification(given | {option: values[0] for option, values in grid.items()}, columns)
     return first, grid["k"], grid["vcov"], grid["family"]
+
+
+def order_grid(options: Mapping[str, Any]) -> list[int]:
+    """For `select`: the orders that a class's polynomial may have."""
+    if options.get("time") is None:
+        return []
+    return sorted({*orders(DEFAULT_ORDERS if options.get("order") is None else options["order"])})
 
 
 def needed_columns(specification: Specification, columns: Sequence[str]) -> list[str]:
     """Every column that fitting reads, including those in the `if` expression."""
     tested = variables_in(specification.if_, Columns(columns)) if specification.if_ else []
-    names = specification.columns_of(specification.variables)
+    names = specification.columns
     if (weight := specification.weight) and weight not in columns and is_expression(weight):
         names[names.index(weight) : names.index(weight) + 1] = variables_in(
             weight, Columns(columns)

@@ -39,7 +39,7 @@ def as_long(
     if re.fullmatch(r"[-+\d\s./()]+", written) and not all(w in columns for w in written.split()):
         times = numbers("time", written)
     else:
-        wide[time] = wide.pop(written, None) or columns.expand(given["time"])
+        wide[time] = wide.pop(written, ()) or columns.expand(given["time"])
         # `--random t1-t7` means the one variable, time.
         spelt = rf"(?<![^\s,(#.]){re.escape(written)}(?![^\s,)#])"
         for option in (option for option in options_of("terms") if option in given):

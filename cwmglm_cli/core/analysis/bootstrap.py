@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from cwmglm_cli.core.analysis.delta import as_bytes
 from cwmglm_cli.core.analysis.estimates import reported_values, wald_test
 from cwmglm_cli.core.analysis.fitted import Fitted
 from cwmglm_cli.core.analysis.fitting import HARD_ERRORS
@@ -18,6 +19,7 @@ from cwmglm_cli.core.em.e_step import EStep
 from cwmglm_cli.core.em.loop import run_em
 from cwmglm_cli.core.em.runs import Runs
 from cwmglm_cli.core.errors import FitError, InputError
+from cwmglm_cli.core.limits import MAX_KEPT_COVARIANCE
 from cwmglm_cli.core.long_table import Estimate
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.results import BootstrapReport, Fit, WaldTest
@@ -140,11 +142,13 @@ def bootstrap_fit(
             f"{failed} of {reps} replicates failed (collapsed, did not converge, or lacked a "
             "level) and are left out."
         )
+    small = fitted.theta.size <= MAX_KEPT_COVARIANCE
     kind = "parametric" if parametric else "cluster" if cluster else "nonparametric"
     return replace(
         fit,
         parameters=parameters,
         identified=identified,
+        theta_covariance=as_bytes(covariance_of(thetas)) if identified and small else b"",
         wald=_equality_tests(fit, model, values + 0 * errors),
         clusters=None if clusters is None else int(clusters.max()) + 1,
         bootstrap=BootstrapReport(
@@ -152,6 +156,11 @@ def bootstrap_fit(
         ),
         warnings=tuple(warnings),
     )
+
+
+def covariance_of(thetas: Array) -> Array:
+    """Of the flattened replicates."""
+    return np.atleast_2d(np.cov(thetas.reshape(len(thetas), -1), rowvar=False))
 
 
 def _has_a_peak(fitted: Fitted) -> bool:

@@ -15,6 +15,7 @@ from cwmglm_cli.core.data.sample import Sample
 from cwmglm_cli.core.em.estimation import Estimator
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.model import Model
+from cwmglm_cli.core.parts.normal.part import Normal
 from cwmglm_cli.core.results import Candidate, Fit, Ranking
 from cwmglm_cli.core.specification import Specification
 
@@ -56,12 +57,13 @@ def compare_fits(fits: Mapping[str, Fit], samples: Mapping[str, Fitted], criteri
                 else NOT_CONVERGED,
                 loglik=loglik,
                 df=df,
-                criteria=criteria(loglik, df, fit.n, log_modal),
+                criteria=criteria(loglik, df, fit.n_units, log_modal),
                 entropy=fit.entropy,
                 smallest=min(fit.sizes),
                 r2=fit.deviance.r2 if fit.deviance else None,
                 name=name,
                 added=tuple(added),
+                order=s.orders,
             )
         )
     best = best_candidate(candidates, criterion)
@@ -71,17 +73,19 @@ def compare_fits(fits: Mapping[str, Fit], samples: Mapping[str, Fitted], criteri
 
 def _check_alike(fits: Mapping[str, Fit], samples: Mapping[str, Fitted]) -> None:
     def positions(name: str) -> Array:
-        return np.concatenate(samples[name].sample.shards.collect(lambda rows: rows.positions))
+        return np.concatenate(samples[name].sample.shards.collect(lambda rows: rows.each.positions))
 
     (first, reference), *others = fits.items()
     for name, fit in others:
-        for option in ("y", "trials", "fweight", "pweight", "labels", "event", "ul"):
+        for option in ("y", "id", "trials", "fweight", "pweight", "labels", "event", "ul"):
             left, right = (getattr(one.specification, option) for one in (reference, fit))
             if left != right:
                 raise InputError(
                     f"{first} and {name} do not compare: --{option} is {_given(left)} in one and "
                     f"{_given(right)} in the other."
                 )
+        if reference.specification.wide[:1] != fit.specification.wide[:1]:
+            raise InputError(f"{first} and {name} do not compare: --y lists other columns.")
         if not np.array_equal(positions(first), positions(name)):
             raise InputError(
                 f"{first} and {name} were fitted to different samples ({reference.n:,} and "
@@ -126,7 +130,7 @@ def _owners(samples: Mapping[str, Fitted]) -> dict[str, str]:
 
 
 def _normal_variables(model: Model) -> frozenset[str]:
-    return frozenset(model.normal.modelled if model.normal else ())
+    return frozenset(name for p in model.parts if isinstance(p, Normal) for name in p.modelled)
 
 
 def _one_normal(
@@ -136,11 +140,17 @@ def _one_normal(
     if not names:
         return 0.0, 0
     holders = {name: samples[owners[name]] for name in names}
-    columns = {name: holder.sample.rows()[name] for name, holder in holders.items()}
-    codebook = Codebook({n: holder.model.codebook.variables[n] for n, holder in holders.items()})
+    owner, variables = holders[names[0]], {}
+    rows, by_row = owner.sample.rows(), [n for n in names if holders[n].model.is_by_row(n)]
+    for name, holder in holders.items():
+        own, variables[name] = holder.sample.rows(), holder.model.codebook.variables[name]
+        if name in by_row:
+            rows = rows.with_each({name: own.each[name]})
+        else:
+            rows = rows.with_columns({name: own[name]})
+    codebook = Codebook(variables, by_row=tuple(by_row), visits=owner.model.codebook.visits)
     blanks = any(holder.model.blanks for holder in holders.values())
     joint = Model(Specification(xnormal=tuple(names), k=1), codebook, blanks)
-    rows = holders[names[0]].sample.rows().with_columns(columns)
     if isinstance(solution := Estimator(joint, Sample.of(rows)).solve(joint), str):
         raise InputError(
             f"The models do not compare: {', '.join(names)} have no joint normal distribution, "

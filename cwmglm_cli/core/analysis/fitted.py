@@ -64,7 +64,7 @@ class Fitted:
         """The rows that were used, or with frequency weights the number that they stand for."""
         if not self.model.specification.fweight:
             return counts.used
-        return round(self.sample.total(lambda rows: rows.each.row_weights.sum(), 2**16))
+        return round(self.sample.total(lambda rows: float(rows.each.row_weights.sum()), 2**16))
 
     def total(self, function: Callable[[Rows, Array], Array]) -> Array:
         """The sum over chunks of a function of the rows and their weighted memberships."""

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from cwmglm_cli.core.analysis.boundaries import settle, with_flat_coefficients
+from cwmglm_cli.core.analysis.delta import as_bytes
 from cwmglm_cli.core.analysis.deviance import decompose
 from cwmglm_cli.core.analysis.estimates import tabulate
 from cwmglm_cli.core.analysis.information import Covariance, covariance
@@ -13,7 +14,7 @@ from cwmglm_cli.core.analysis.summary import adjusted_rand_index, criteria, cros
 from cwmglm_cli.core.data.encoding import Encoded, mentioning_lost_rows
 from cwmglm_cli.core.em.estimation import Estimator, Solution, check_size
 from cwmglm_cli.core.em.runs import Runs
-from cwmglm_cli.core.limits import check_memory
+from cwmglm_cli.core.limits import MAX_KEPT_COVARIANCE, check_memory
 from cwmglm_cli.core.long_table import Estimate
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.results import Fit, SearchReport
@@ -89,6 +90,7 @@ def assemble(encoded: Encoded, solution: Solution) -> Fit:
     if model.regression:
         checks = response_checks(model, fitted.theta, fitted.sample.miniature(MOST_CHECKED, 0))
         warnings += [MISFIT + check.text for check in checks if check.failed]
+    small = fitted.theta.size <= MAX_KEPT_COVARIANCE
     return Fit(
         specification=s,
         codebook=model.codebook,
@@ -118,6 +120,7 @@ def assemble(encoded: Encoded, solution: Solution) -> Fit:
         clusters=errors.clusters if errors else None,
         identified=identified,
         rivals=rivals,
+        theta_covariance=as_bytes(errors.matrix) if errors and small else b"",
         warnings=tuple(warnings),
     )
 
@@ -174,7 +177,15 @@ def _boundary_warnings(flagged: Sequence[Estimate]) -> Iterator[str]:
             "the likelihood is flat there, because the outcomes are separated (perfectly "
             "predicted) or the regressor does not vary."
         )
-    if others := [p for p in flagged if p.block not in _COEFFICIENT_BLOCKS]:
+    if effects := [p for p in flagged if p.block == "random"]:
+        shared = len({(p.term, p.estimate) for p in effects}) < len(effects)
+        names = ", ".join(dict.fromkeys(p.term for p in effects)) if shared else listed(effects)
+        yield (
+            f"The random effects' covariance is on its boundary, or as good as on it: a variance "
+            f"is 0, or one effect follows from the others. No standard error for {names}. Fewer "
+            "terms in --random may fit as well."
+        )
+    if others := [p for p in flagged if p.block not in (*_COEFFICIENT_BLOCKS, "random")]:
         yield (
             f"No standard error for {listed(others)}: the estimate is on the boundary of its "
             "range, or as good as on it, or no row informs it."

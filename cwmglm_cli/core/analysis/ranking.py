@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from cwmglm_cli.core.analysis.deviance import decompose
+from cwmglm_cli.core.analysis.fitted import Fitted
+from cwmglm_cli.core.analysis.summary import criteria, summarise
 from cwmglm_cli.core.errors import FitError, InputError
 from cwmglm_cli.core.parts.family import CONTINUOUS, load_family
 from cwmglm_cli.core.parts.normal.structure import is_nested
@@ -20,6 +23,25 @@ def check_comparable(families: Sequence[str]) -> None:
             f"The likelihoods of {masses[0]} and {densities[0]} do not compare: one is a "
             "probability of a count or category and the other a density."
         )
+
+
+def candidate_of(fitted: Fitted, status: str) -> Candidate:
+    """A model's figures at its maximum."""
+    model, s = fitted.model, fitted.model.specification
+    summary, deviance = summarise(fitted), decompose(fitted)
+    return Candidate(
+        model.k,
+        s.vcov if model.normal else None,
+        s.family if s.y else None,
+        status,
+        summary.loglik,
+        model.df,
+        criteria(summary.loglik, model.df, summary.n, summary.log_modal),
+        summary.entropy,
+        min(summary.sizes),
+        deviance.r2 if deviance else None,
+        order=s.orders,
+    )
 
 
 def can_win(candidate: Candidate) -> bool:

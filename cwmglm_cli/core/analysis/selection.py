@@ -2,29 +2,31 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from cwmglm_cli.core.analysis.class_count import bootstrap_test, likelihood_ratio
-from cwmglm_cli.core.analysis.deviance import decompose
 from cwmglm_cli.core.analysis.fitted import Fitted
 from cwmglm_cli.core.analysis.fitting import (
     assemble,
     check_information_size,
     identification_problem,
 )
+from cwmglm_cli.core.analysis.orders import OrderSearch
 from cwmglm_cli.core.analysis.ranking import (
     NOT_CONVERGED,
     OK,
     best_candidate,
     can_win,
+    candidate_of,
     check_comparable,
     ranked,
     without_stand_ins,
 )
 from cwmglm_cli.core.analysis.simulation import check_replicable
-from cwmglm_cli.core.analysis.summary import criteria, summarise
-from cwmglm_cli.core.data.encoding import encode, mentioning_lost_rows
+from cwmglm_cli.core.analysis.summary import criteria
+from cwmglm_cli.core.data.encoding import Encoded, encode, mentioning_lost_rows
 from cwmglm_cli.core.data.sample import Shards
 from cwmglm_cli.core.data.table import Source
 from cwmglm_cli.core.em.estimation import Solution
@@ -51,6 +53,11 @@ class _Family:
         # The largest k is the one that any labels must fit into.
         self.encoded = encode(sources, replace(base, k=max(ks, default=None)))
         model = self.encoded.model
+        # Few times leave no room for the highest powers.
+        highest = max(one.degree_in(base.time) for one in model.codebook.regressors)
+        if base.time and highest < max(base.order):
+            self.encoded = encode(sources, replace(model.specification, order=(highest,)))
+            model = self.encoded.model
         known = max(model.named_classes, base.fewest_classes)
         default = [model.k] if base.initial else range(known, known + _CLASSES_BEYOND_LABELS + 1)
         ks = [k for k in ks or default if k >= known]
@@ -119,22 +126,37 @@ class _Family:
         outcome, model = self.grid.outcomes[key], self.grid.model(*key)
         if isinstance(outcome, str):
             status = identification_problem(model) or outcome
-            return Candidate(*key, self.name, status, df=model.df, criteria=dict.fromkeys(CRITERIA))
-        fitted = Fitted(model, outcome.theta, self.encoded.sample)
-        summary, deviance = summarise(fitted), decompose(fitted)
+            failed = Candidate(
+                *key, self.name, status, df=model.df, order=model.specification.orders
+            )
+            return replace(failed, criteria=dict.fromkeys(CRITERIA))
         doubt = SPURIOUS if key in self.grid.spurious else ""
         status = identification_problem(model) or self.grid.borrowed.get(key) or doubt
-        return Candidate(
-            *key,
-            self.name,
-            status or (OK if outcome.runs.converged[0] else NOT_CONVERGED),
-            summary.loglik,
-            model.df,
-            criteria(summary.loglik, model.df, summary.n, summary.log_modal),
-            summary.entropy,
-            min(summary.sizes),
-            deviance.r2 if deviance else None,
-        )
+        status = status or (OK if outcome.runs.converged[0] else NOT_CONVERGED)
+        return candidate_of(Fitted(model, outcome.theta, self.encoded.sample), status)
+
+    def tops(self, criterion: str) -> Iterator[Fitted]:
+        """For each k, the best cell under the search of `fit`."""
+
+        def best_cells() -> list[Cell]:
+            order = reversed(ranked(list(self.candidates()), criterion))
+            return sorted({one.k: self.key(one.k, one.vcov) for one in order}.values())
+
+        unsound = {k for k, _ in self.cells} - {k for k, _ in best_cells()}
+        wanted = {*best_cells(), *(self.key(*cell) for cell in self.cells if cell[0] in unsound)}
+        if cells := sorted(wanted - self.grid.final, reverse=True):
+            self.grid.fit_fully(cells)
+        for key in best_cells():
+            solution = self.grid.outcomes[key]
+            assert isinstance(solution, Solution)
+            yield Fitted(self.grid.model(*key), solution.theta, self.encoded.sample)
+
+    def solution(self, cell: Candidate) -> tuple[Encoded, Solution]:
+        """What a cell that has a fit is reported from."""
+        outcome = self.grid.outcomes[self.key(cell.k, cell.vcov)]
+        assert isinstance(outcome, Solution)
+        model = self.grid.model(cell.k, cell.vcov)
+        return replace(self.encoded, model=model), outcome.under(model)
 
     def tests(self, vcov: str | None, reps: int) -> Iterator[ClassCountTest]:
         """Each k of the grid against the next, under one covariance model."""
@@ -158,10 +180,12 @@ def select_model(
     families: Sequence[str],
     criterion: str,
     lrt: int,
+    orders: Sequence[int] = (),
 ) -> Ranking:
     """With `lrt` replicates, the numbers of classes are tested in the best cell's column.
 
-    Without `ks`, the labels or the initial classes say how many to try.
+    Without `ks`, the labels or the initial classes say how many to try. With several `orders`,
+    the grid has the highest, and each class's is chosen after it.
     """
     check_comparable(families)
     if lrt and ks and not any(k + 1 in ks for k in ks):
@@ -173,6 +197,7 @@ def select_model(
         check_replicable(column.encoded.model, column.encoded.sample)
     for column in columns:
         column.grid.fit()
+    tops = [top for column in columns for top in column.tops(criterion)] if orders[1:] else []
     while True:
         cells = [candidate for column in columns for candidate in column.candidates()]
         candidates = without_stand_ins(cells, criterion)
@@ -184,14 +209,20 @@ def select_model(
         bar = min(max(hopes[: passed_over + 2]), np.finfo(float).max)
         if not any(column.fit_contenders(bar, leaders, criterion) for column in columns):
             break
+    highest = max(columns[0].encoded.model.specification.order, default=0)
+    search = OrderSearch([o for o in orders if o <= highest], criterion, partial(encode, sources))
+    if tops:
+        both = [*candidates, *search.candidates(candidates, tops)]
+        candidates = tuple(sorted(both, key=lambda c: (families.index(c.family or ""), c.k)))
     with mentioning_lost_rows(columns[0].encoded.counts):
         best = best_candidate(candidates, criterion)
     column = next(column for column in columns if column.name == best.family)
-    key = column.key(best.k, best.vcov)
-    solution, model = column.grid.outcomes[key], column.grid.model(best.k, best.vcov)
-    assert isinstance(solution, Solution)
-    check_information_size(model)
-    fit = assemble(replace(column.encoded, model=model), solution.under(model))
+    if reduced := [own for own in search.final if own[0] is best]:
+        _, encoded, solution = reduced[0]
+    else:
+        encoded, solution = column.solution(best)
+    check_information_size(encoded.model)
+    fit = assemble(encoded, solution)
     tests = tuple(column.tests(best.vcov, lrt)) if lrt else ()
     warnings = list(fit.warnings)
     if min(c.k for c in candidates) < best.k == max(c.k for c in candidates):

@@ -24,7 +24,8 @@ def modelled_variables(model: Model) -> list[str]:
 
 def unmodelled_inputs(model: Model) -> list[str]:
     """The variables that draws depend on but that the model cannot draw."""
-    needed = dict.fromkeys(required_inputs(model) + regression_inputs(model))
+    time = filter(None, [model.specification.time])
+    needed = dict.fromkeys([*required_inputs(model), *time, *regression_inputs(model)])
     return [name for name in needed if name not in modelled_covariates(model)]
 
 

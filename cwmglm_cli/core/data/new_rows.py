@@ -6,6 +6,7 @@ from dataclasses import replace
 from cwmglm_cli.core.data.matching import matched, roles_to_match
 from cwmglm_cli.core.data.roles import variable_roles
 from cwmglm_cli.core.data.table import Source, read_table
+from cwmglm_cli.core.data.wide import lengthened
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.rows import Rows
 
@@ -14,7 +15,8 @@ def required_inputs(model: Model) -> list[str]:
     """The variables without which a row has no posterior at all."""
     s = model.specification
     names = [name for regressor in model.codebook.concomitants for name, _ in regressor.atoms]
-    return list(dict.fromkeys(names + [t for t in s.xbinomial_trials if isinstance(t, str)]))
+    names += [name for name in (*s.xbinomial_trials, s.id) if isinstance(name, str)]
+    return list(dict.fromkeys(names))
 
 
 def regression_inputs(model: Model) -> list[str]:
@@ -48,7 +50,9 @@ def encode_new(
     """
     every = variable_roles(model.specification)
     roles = {name: replace(every[name], forgiving=name in forgiving) for name in names}
-    variables = {name: model.codebook.variables[name] for name in names}
+    # New subjects have identifiers of their own.
+    variables = {n: model.codebook.variables[n] for n in names if n != model.specification.id}
+    source = lengthened(source, model.specification)
     table = read_table(source, roles_to_match(roles, variables))
     for name in drop_blanks:
         table = table.where(~table.blanks(name))

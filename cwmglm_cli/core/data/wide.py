@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.data.table import Source, column_of
 from cwmglm_cli.core.data.types import BY_COLUMN, Series, type_of, typed
 from cwmglm_cli.core.errors import InputError
@@ -21,7 +22,7 @@ def lengthened(source: Source, s: Specification) -> Source:
             long[name] = pd.Series(np.array(s.times)[occasions])
         elif name not in wide and name in present:
             long[name] = column_of(frame, name).take(rows)
-        elif present.intersection(wide.get(name, ())):
+        elif name in wide and (name == s.y or present.intersection(wide[name])):
             stacked = _stacked(frame, wide[name], present if name == s.y else {*wide[name]})
             long[name] = stacked.take(occasions * len(frame) + rows)
     result = pd.DataFrame({name: own.reset_index(drop=True) for name, own in long.items()})
@@ -36,7 +37,8 @@ def lengthened(source: Source, s: Specification) -> Source:
 def _stacked(frame: pd.DataFrame, names: tuple[str, ...], wanted: set[str]) -> Series:
     """One column after another. A column that is all blank has no type of its own."""
     columns = {name: typed(column_of(frame, name)) for name in names if name in wanted}
-    columns = {name: own for name, own in columns.items() if own.notna().any()} or columns
+    if not (columns := {name: own for name, own in columns.items() if own.notna().any()}):
+        return pd.Series(np.full(len(frame) * len(names), np.nan))
     types = {type_of(own).replace("category", "text"): name for name, own in columns.items()}
     if len(types) > 1:
         (first, one), (second, other) = list(types.items())[:2]
@@ -50,3 +52,20 @@ def _stacked(frame: pd.DataFrame, names: tuple[str, ...], wanted: set[str]) -> S
         columns = {name: own.cat.set_categories(levels) for name, own in columns.items()}
     blank = next(iter(columns.values())).iloc[:0].reindex(range(len(frame)))
     return pd.concat([columns.get(name, blank) for name in names], ignore_index=True)
+
+
+def widened(frame: pd.DataFrame, s: Specification, keys: Array, occasions: Array) -> pd.DataFrame:
+    """The inverse of `lengthened`. Rows that have the same key become one."""
+    wide, (_, firsts, places) = dict(s.wide), np.unique(keys, True, True)
+    columns, sources = {}, {}
+    for name in (name for name in frame.columns if name != s.time or not s.times):
+        for occasion, column in enumerate(wide.get(name, [name])):
+            own = np.flatnonzero(occasions == occasion) if name in wide else firsts
+            columns[column] = frame[name].take(own).set_axis(places[own])
+            sources[column] = name
+    result = pd.DataFrame(columns, index=range(len(firsts)))
+    result.attrs = {
+        key: {column: own[name] for column, name in sources.items() if name in own}
+        for key, own in frame.attrs.items()
+    }
+    return result

@@ -120,7 +120,7 @@ class VarianceStep(NamedTuple):
         step = self.constraints.ascent_step(information, gradient)
         longest = np.abs(step[..., [0, -1]]).max(axis=-1, keepdims=True)
         step *= self.constraints.common(np.fmin(1.0, _LONGEST_LOG_STEP / longest))
-        moved = at.values + fraction[:, None, None] * step
+        moved: Array = at.values + fraction[:, None, None] * step
         # At a singular U the gradient in U vanishes, even where G would gain from a direction x.
         x = vectors[..., -1]
         resistance = np.einsum("...abcd,...a,...b,...c,...d->...", sums.aa, x, x, x, x)
@@ -128,7 +128,7 @@ class VarianceStep(NamedTuple):
         added = _ESCAPE_SHARE * fraction[:, None, None] * values[..., -1:].clip(0) / resistance
         row = np.sqrt(finite_or_zero(added).clip(0, 1))[..., None] * x[..., None, :]
         stacked = np.concatenate([triangles(moved[..., 1:-1], at.size), row], axis=-2)
-        root = np.linalg.qr(finite_or_zero(stacked), "r")
+        root = np.asarray(np.linalg.qr(finite_or_zero(stacked), "r"))
         root *= np.where(diagonal(root) < 0, -1, 1)[..., None]
         diagonal(root)[:] = np.maximum(diagonal(root), _LEAST_PIVOT)
         moved[..., 1:-1] = pack(root) + 0 * moved[..., 1:-1]

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cwmglm_cli.core.analysis.prediction import predict_rows
 from cwmglm_cli.core.arrays import Array, choose_rows
 from cwmglm_cli.core.parts.links import LINKS
 from cwmglm_cli.output.figures.scene import Scene
@@ -48,7 +47,7 @@ def expected_counts(scene: Scene, uppers: Array) -> Array:
 def outcome_probabilities(scene: Scene) -> tuple[Array, Array]:
     """(outcomes, rows) probabilities given the covariates, and the observed proportions."""
     glm = scene.glm
-    expected = predict_rows(scene.model, scene.theta, scene.rows, ["yhat"])["yhat"]
+    expected = np.einsum("kr,k...r->...r", scene.shares, scene.distribution.means())
     observed = glm.response.targets(glm.response.outcome(scene.rows))
     expected = expected / scene.rows.amounts(glm.response.trials)
     return np.atleast_2d(expected), np.atleast_2d(observed)

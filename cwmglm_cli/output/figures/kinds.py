@@ -45,10 +45,27 @@ def horizontal_choices(fit: "Fit | DPFit") -> list[str]:
     s, book = fit.specification, fit.codebook
     regressors, concomitants = (
         [name for column in columns for name, _ in column.atoms]
-        for columns in (book.regressors + book.inflate + book.dispersion, book.concomitants)
+        for columns in (
+            book.regressors + book.inflate + book.dispersion + book.random,
+            book.concomitants,
+        )
     )
-    names = [*regressors, *kept(fit, s.covariates), *concomitants, s.exposure, s.offset, s.trials]
+    names = [
+        s.time,
+        *regressors,
+        *kept(fit, s.covariates),
+        *concomitants,
+        s.exposure,
+        s.offset,
+        s.trials,
+    ]
     return [name for name in dict.fromkeys(names) if isinstance(name, str)]
+
+
+def time_of(fit: "Fit") -> str | None:
+    """`--time`, or else the first variable that has a random slope."""
+    slopes = (name for column in fit.codebook.random for name, i in column.atoms if i is None)
+    return fit.specification.time or next(slopes, None)
 
 
 def _support(fit: "Fit") -> str:
@@ -59,7 +76,19 @@ def _support(fit: "Fit") -> str:
     return "binary" if support == "successes" and s.trials in (None, 1) else support
 
 
+def _has_a_course(fit: "Fit") -> bool:
+    return bool(time_of(fit)) and not fit.specification.event
+
+
 FIT_KINDS = (
+    Kind("trajectories", "trajectories", "--time", _has_a_course, ("against", "at")),
+    Kind(
+        "paths",
+        "trajectories",
+        "--time, and a response that has more than two values",
+        lambda fit: _has_a_course(fit) and _support(fit) not in ("binary", "levels"),
+        ("against", "at"),
+    ),
     Kind(
         "regression",
         "curves",
@@ -130,6 +159,8 @@ def main_kind(fit: "Fit") -> str:
     s = fit.specification
     if s.event:
         return "survival"
+    if time_of(fit):
+        return "trajectories"
     if s.y and len(fit.codebook.regressors) > 1:
         return "regression"
     if s.y:
@@ -139,10 +170,11 @@ def main_kind(fit: "Fit") -> str:
 
 def report_kinds(fit: "Fit") -> list[Kind]:
     """The main figure first. Of two that would say the same, the one that suits the family."""
-    main, support = main_kind(fit), _support(fit)
+    main, support, s = main_kind(fit), _support(fit), fit.specification
     spare = {"trace"} if fit.converged else set()
     spare |= {"binary": {"residuals", "distribution"}}.get(support, set())
     spare |= {"distribution"} if support in ("count", "successes", "levels") else set()
     spare |= {"profiles"} if fit.k == 1 else set()
+    spare |= {"regression", "profiles"} if main == "trajectories" and not s.covariates else set()
     kinds = [k for k in FIT_KINDS if k.applies(fit) and (k.name == main or k.name not in spare)]
     return sorted(kinds, key=lambda kind: kind.name != main)

@@ -21,6 +21,9 @@ from cwmglm_cli.output.figures.style import fitted_text
 
 MOST_ROWS = 50_000
 MOST_POINTS = 10_000
+_FEWEST_SUBJECTS = 300
+SUBJECT = " "
+"""The column that holds each row's place among a scene's subjects. No variable has that name."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +79,8 @@ class Backdrop:
         shown = min(len(self.rows), points or len(self.rows))
         notes = [] if self.own else ["These rows are not the estimation sample."]
         if shown < self.n:
-            notes.append(f"A random {shown:,} of the {self.n:,} observations are shown.")
+            units = "subjects" if self.rows.visits else "observations"
+            notes.append(f"A random {shown:,} of the {self.n:,} {units} are shown.")
         return " ".join(notes)
 
 
@@ -86,20 +90,34 @@ class Scene(Backdrop):
 
     fit: Fit
     theta: Array
+    subjects: "Scene | None" = None
+    """With repeated rows: those whose visits the rows are."""
 
     @staticmethod
     def of(fit: Fit, rows: Rows, own: bool = True) -> "Scene":
         """At most `MOST_ROWS` observations. A frequency weight stands for repeated rows."""
         counts = rows.weights if fit.specification.fweight else None
         n = len(rows) if counts is None else round(counts.sum())
-        chosen = shuffled(n, MOST_ROWS)
+        chosen = shuffled(n, max(_FEWEST_SUBJECTS, round(MOST_ROWS / fit.codebook.visits)))
         if counts is not None:
             rows, chosen = (
                 replace(rows, weights=None),
                 counts.cumsum().searchsorted(chosen, "right"),
             )
         model, theta = restore(fit, blanks=True)
-        return Scene(model, rows.take(chosen), n, own, fit, theta)
+        scene = Scene(model, rows := rows.take(chosen), n, own, fit, theta)
+        if not rows.visits:
+            return scene
+        each = rows.with_columns({SUBJECT: np.arange(len(rows))}).each
+        total = fit.n if own else round(n * len(each) / len(rows))
+        return Scene(
+            model, each.take(shuffled(len(each), MOST_ROWS)), total, own, fit, theta, scene
+        )
+
+    @property
+    def by_subject(self) -> "Scene":
+        """With a row for each unit that has a class."""
+        return self.subjects or self
 
     @property
     def coefficients(self) -> Array:
@@ -109,11 +127,15 @@ class Scene(Backdrop):
     @cached_property
     def posteriors(self) -> Array:
         """(k, rows)."""
+        if self.subjects:
+            return np.asarray(self.subjects.posteriors[:, self.rows.columns[SUBJECT]])
         return predict_rows(self.model, self.theta, self.rows, ["posterior"])["posterior"]
 
     @cached_property
     def shares(self) -> Array:
         """(k, rows) class probabilities before the response is seen."""
+        if self.subjects:
+            return np.asarray(self.subjects.shares[:, self.rows.columns[SUBJECT]])
         return replace(self, rows=self.rows.blanked([self.y.name])).posteriors
 
     @cached_property

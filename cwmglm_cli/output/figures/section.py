@@ -85,12 +85,21 @@ class Section:
     """Whether `y` was divided by trials or an exposure."""
     note: str
     """Says what is jittered, left out and held."""
+    holding: str
+    """Says just what is held."""
 
     @staticmethod
-    def of(scene: Backdrop, request: Request, name: str, inputs: Sequence[str]) -> "Section":
-        """`inputs` are the variables that the curves depend on."""
+    def of(
+        scene: Backdrop,
+        request: Request,
+        name: str,
+        inputs: Sequence[str],
+        held: Mapping[str, float] = {},
+    ) -> "Section":
+        """`inputs` are the variables that the curves depend on. Some may be `held` already."""
         s, others = scene.model.specification, {n: scene.variable(n) for n in inputs if n != name}
         stated, own_means = request.settings(others)
+        stated |= held
         for amount in (s.trials, s.exposure):
             if isinstance(amount, str) and stated.get(amount, 1) <= 0:
                 raise InputError(f"--at needs a value above 0 for {amount}.")
@@ -115,6 +124,7 @@ class Section:
             y_label=style.described(scene.y) + per,
             per_unit=bool(units),
             note=" ".join(filter(None, notes)),
+            holding=_holding_note(others, stated, False),
         )
 
     def rows(self, more: Mapping[str, float] | None = None) -> Rows:
@@ -182,9 +192,9 @@ def _per_unit(scene: Backdrop, fixed: list[str]) -> tuple[dict[str, float], Arra
     s, rows, logged = scene.model.specification, scene.rows, scene.glm.link.name == "log"
     units, divisor, words = {}, np.ones(len(rows)), ""
     for name in (s.trials, s.exposure if logged else None):
-        if isinstance(name, str) and name not in [*fixed, *scene.glm.design.variables]:
+        if isinstance(name, str) and name not in [*fixed, *scene.glm.variables]:
             units[name], divisor, words = 1.0, divisor * rows[name], f"{words} / {name}"
-    if logged and s.offset and s.offset not in [*fixed, *scene.glm.design.variables]:
+    if logged and s.offset and s.offset not in [*fixed, *scene.glm.variables]:
         units[s.offset], divisor = 0.0, divisor * np.exp(rows[s.offset])
         words += f" / exp({s.offset})"
     return units, divisor, words

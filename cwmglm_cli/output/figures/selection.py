@@ -14,6 +14,7 @@ from cwmglm_cli.core.specification import COVARIANCE_MODELS
 from cwmglm_cli.output.figures import style
 from cwmglm_cli.output.figures.request import Request
 from cwmglm_cli.output.fit_header import CRITERION_NAMES
+from cwmglm_cli.output.ranking_views import described
 
 _SHAPES = list(dict.fromkeys(name[1:] for name in COVARIANCE_MODELS))
 _NEAR_THE_BEST = 10
@@ -36,7 +37,7 @@ def selection(ranking: Ranking, request: Request) -> Figure:
         _draw(grid[1], ranking, lines)
         grid[0].set_title("All models")
         grid[1].set(title="Near the best", ylim=(values[0] - 0.12 * reach, values[0] + 1.3 * reach))
-    winner = ", ".join(filter(None, [f"k = {best.k}", best.vcov, best.family]))
+    winner = described(best)
     left_out = sum(np.isnan(_value(ranking, model)) for model in ranking.models)
     notes = [
         f"Smaller is better. The ring marks the best: {winner}.",
@@ -71,7 +72,11 @@ def _lines(ranking: Ranking) -> list[_Line]:
         if len(families) > 1:
             look["color"] = style.colour(families.index(family))
         label = " ".join(filter(None, [vcov, family if len(families) > 1 else None]))
-        values = {m.k: _value(ranking, m) for m in sorted(models, key=lambda m: m.k)}
+        # Of several orders at one k, the best is shown.
+        values = {
+            k: float(np.fmin.reduce([_value(ranking, m) for m in models if m.k == k]))
+            for k in sorted({model.k for model in models})
+        }
         lines.append((label, look, values))
     return lines
 

@@ -14,12 +14,15 @@ _MOST_WITH_NUMBERS = 10
 
 
 def uncertainty(scene: Scene, request: Request) -> Figure:
+    scene, unit = scene.by_subject, scene.fit.specification.unit
     figure, (left, right) = style.panels(2, 2, (3.6 + 0.06 * min(scene.fit.k, 20), 3.2))
     members = modal_indicators(scene.posteriors) * scene.weights
     _largest_posteriors(left, scene.posteriors.max(axis=0), members)
     _confusion(right, members @ scene.posteriors.T / members.sum(axis=1, keepdims=True))
+    left.set(xlabel=f"Posterior probability of the {unit}'s class", ylabel=f"{unit.title()}s")
+    right.set_ylabel(f"{unit.title()}s assigned to class")
     notes = [
-        "Left: a row near 1 clearly belongs to its class. Right: a dark cell off the diagonal",
+        f"Left: a {unit} near 1 clearly belongs to its class. Right: a dark cell off the diagonal",
         "marks two classes that are hard to tell apart.",
         scene.note(),
     ]
@@ -31,7 +34,6 @@ def _largest_posteriors(axes: Axes, largest: Array, members: Array) -> None:
     edges = np.arange(min(np.floor(40 * largest.min()), 20), 41) / 40
     counts = np.array([np.histogram(largest.clip(max=1), edges, weights=w)[0] for w in members])
     style.stacked(axes, edges, counts)
-    axes.set(xlabel="Posterior probability of the row's class", ylabel="Observations")
 
 
 def _confusion(axes: Axes, means: Array) -> None:
@@ -40,7 +42,7 @@ def _confusion(axes: Axes, means: Array) -> None:
     ticks = np.arange(0, k, -(-k // 20))
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_ticks(ticks, [str(tick + 1) for tick in ticks], fontsize=8 if k < 13 else 6.5)
-    axes.set(xlabel="Mean posterior probability of class", ylabel="Rows assigned to class")
+    axes.set(xlabel="Mean posterior probability of class")
     axes.spines[:].set_visible(True)
     for (down, across), mean in np.ndenumerate(
         means if k <= _MOST_WITH_NUMBERS else np.empty((0, 0))

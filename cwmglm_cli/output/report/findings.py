@@ -32,11 +32,12 @@ def findings(scene: Scene) -> Iterator[Finding]:
     yield rows_finding(fit.rows)
     if fit.k > 1:
         yield from _search(fit)
-        yield _separation(scene)
+        yield _separation(scene.by_subject)
         yield _sizes(fit)
         yield from _differences(fit)
     yield from _explained(fit)
-    yield from (Finding(*check) for check in response_checks(scene.model, scene.theta, scene.rows))
+    checks = response_checks(scene.model, scene.theta, scene.by_subject.rows)
+    yield from (Finding(*check) for check in checks)
     if len(scene.rows) < scene.n and (fit.k > 1 or fit.specification.y):
         text = f"The checks of single rows rest on a random {len(scene.rows):,} observations."
         yield Finding("Sample", f"{text} The estimates and tables use them all.")
@@ -85,7 +86,7 @@ def _search(fit: Fit) -> Iterator[Finding]:
 
 
 def _separation(scene: Scene) -> Finding:
-    entropy = scene.fit.entropy or 0.0
+    entropy, unit = scene.fit.entropy or 0.0, scene.fit.specification.unit
     verdict = "The classes overlap somewhat"
     if entropy >= _CLEAR_ENTROPY:
         verdict = "The classes are well separated"
@@ -93,8 +94,8 @@ def _separation(scene: Scene) -> Finding:
         verdict = "The classes overlap heavily"
     doubtful = scene.weights @ (scene.posteriors.max(axis=0) < _DOUBTFUL_POSTERIOR) / scene.n
     text = (
-        f"{verdict}: the entropy is {entropy:.2f}, where 1 means that every row's class is "
-        f"certain. {percent(doubtful)} of the observations have no class with a probability of "
+        f"{verdict}: the entropy is {entropy:.2f}, where 1 means that every {unit}'s class is "
+        f"certain. {percent(doubtful)} of the {unit}s have no class with a probability of "
         f"{_DOUBTFUL_POSTERIOR} or more."
     )
     if poor := entropy < _POOR_ENTROPY:
@@ -103,16 +104,16 @@ def _separation(scene: Scene) -> Finding:
 
 
 def _sizes(fit: Fit) -> Finding:
-    smallest = int(np.argmin(fit.prior))
-    size, parameters = fit.n * fit.prior[smallest], fit.df / fit.k
+    smallest, unit = int(np.argmin(fit.prior)), fit.specification.unit
+    size, parameters = fit.n_units * fit.prior[smallest], fit.df / fit.k
     text = (
-        f"The smallest, class {smallest + 1}, holds about {size:,.0f} observations "
+        f"The smallest, class {smallest + 1}, holds about {size:,.0f} {unit}s "
         f"({percent(fit.prior[smallest])}), for about {counted(round(parameters), 'parameter')}."
     )
     if thin := size < max(_SMALL_CLASS, _ROWS_A_PARAMETER * parameters):
         text += " That is few: its estimates are fragile, and fewer classes may serve better."
     if empty := [str(j) for j, count in enumerate(fit.sizes, 1) if not count]:
-        text += f" No row has class {_listed(empty)} as its most probable."
+        text += f" No {unit} has class {_listed(empty)} as its most probable."
     return Finding("Class sizes", text, thin or bool(empty))
 
 
@@ -133,7 +134,7 @@ def _explained(fit: Fit) -> Iterator[Finding]:
         return
     shares = {
         "lies between the classes": deviance.bd if fit.k > 1 else None,
-        "is explained by the regressors": deviance.ewd if fit.specification.x else None,
+        "is explained by the regressors": deviance.ewd if fit.specification.terms else None,
     }
     parts = [f"{value / deviance.td:z.0%} {words}" for words, value in shares.items() if value]
     if parts:

@@ -9,6 +9,7 @@ from cwmglm_cli.output.figures.scene import Scene
 from cwmglm_cli.output.formats import views_of
 from cwmglm_cli.output.report.commands import Origin, fit_commands
 from cwmglm_cli.output.report.findings import findings
+from cwmglm_cli.output.report.grolts import grolts_tables
 from cwmglm_cli.output.report.page import Image, Page
 from cwmglm_cli.output.tables import counted, fixed
 from cwmglm_cli.output.view import View
@@ -20,6 +21,7 @@ def fit_page(scene: Scene, ranking: Ranking | None, origin: Origin, view: View) 
     summary, *tables = views_of(fit).tables(fit, view)
     if ranking:
         tables = views_of(ranking).tables(ranking, view) + tables
+    tables = grolts_tables(scene, ranking) + tables
     return Page(
         title=summary.title,
         subtitle=subtitle(fit.specification.y, fit.n, origin),

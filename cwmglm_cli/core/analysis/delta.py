@@ -1,0 +1,40 @@
+"""The delta method: the covariance of any smooth function of the parameters is J V J'."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from cwmglm_cli.core.arrays import Array, diagonal, pack, unpack
+
+_STEP_IN_ERRORS = 1e-4
+
+
+def as_bytes(covariance: Array) -> bytes:
+    """The upper triangle, row by row, as little-endian doubles."""
+    return pack(covariance).astype("<f8").tobytes()
+
+
+def from_bytes(stored: bytes) -> Array:
+    """The inverse of `as_bytes`."""
+    return unpack(np.frombuffer(stored, "<f8").astype(float))
+
+
+def jacobian(
+    function: Callable[[Array], Array], theta: Array, covariance: Array, wanted: Array | None = None
+) -> Array:
+    """(..., theta.size) central differences, each over a small part of a standard error.
+
+    Only the (k, width) `wanted` parameters are moved.
+    """
+    steps = _STEP_IN_ERRORS * np.sqrt(diagonal(covariance).clip(0))
+    steps = np.minimum(steps, 1e-4 * np.maximum(np.abs(theta.ravel()), 1))
+    slopes = np.zeros((*np.shape(function(theta)), theta.size))
+    for place in np.flatnonzero((steps > 0) & (True if wanted is None else wanted.ravel())):
+        nudge = np.where(np.arange(theta.size) == place, steps[place], 0).reshape(theta.shape)
+        slopes[..., place] = (function(theta + nudge) - function(theta - nudge)) / 2 / steps[place]
+    return slopes
+
+
+def standard_errors(slopes: Array, covariance: Array) -> Array:
+    """Of the quantities whose `jacobian` this is."""
+    return np.asarray(np.sqrt(np.vecdot(slopes @ covariance, slopes).clip(0)))
