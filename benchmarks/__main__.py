@@ -18,6 +18,10 @@ BENCHMARKS = {
     "S6": "dp:run",
     "S7": "small_data:start_up",
     "S8": "large_data:growth",
+    "S12": "repeated:growth_mixture",
+    "S13": "repeated:trajectories",
+    "S14": "repeated:many_subjects",
+    "subject-coverage": "repeated:coverage",
     "search": "search:run",
     "recovery": "recovery:run",
     "agreement": "agreement:run",
@@ -36,7 +40,10 @@ SPEED_TARGETS = [name for name in BENCHMARKS if name.startswith("S")]
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument(
-        "names", nargs="*", metavar="NAME", help=f"{', '.join(BENCHMARKS)}; by default S1 to S8"
+        "names",
+        nargs="*",
+        metavar="NAME",
+        help=f"{', '.join(BENCHMARKS)}; by default the speed targets",
     )
     parser.add_argument("--quick", action="store_true", help="small sizes, to check that they run")
     parser.add_argument(

@@ -51,3 +51,7 @@ def estimates(fit, block, field="estimate", class_=1):
         for parameter in fit.parameters
         if parameter.block == block and parameter.class_ == class_
     }
+
+
+def recovery():
+    return read(ROOT / "data/recovery.csv")

@@ -7,7 +7,7 @@ import pytest
 import cwmglm_cli as cwm
 from cwmglm_cli.core import limits
 from cwmglm_cli.core.data import sample
-from tests.support import admissions
+from tests.support import admissions, recovery
 
 MODEL = {"y": "los", "family": "poisson", "xnormal": "age", "k": 2}
 
@@ -141,3 +141,15 @@ def test_imputations_are_identical(cluster, data):
     options = {"xnormal": "age gappy", "k": 2, "vcov": "VVV", "m": 3}
     remote = cwm.impute(data, scheduler=cluster.address, **options)
     assert remote.data.equals(cwm.impute(data, **options).data)
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_subjects_may_span_shards(cluster, tmp_path, shuffled):
+    visits = (
+        recovery().query("patient <= 150").assign(patient=lambda d: "P" + d["patient"].astype(str))
+    )
+    visits = visits.sample(frac=1, random_state=0) if shuffled else visits
+    visits.to_parquet(path := tmp_path / "visits.parquet", row_group_size=311, index=False)
+    options = {"y": "mobility", "id": "patient", "time": "month", "random": "month", "order": 1}
+    options |= {"xnormal": "age", "k": 2}
+    assert_same_fit(cwm.fit(path, scheduler=cluster.address, **options), cwm.fit(visits, **options))

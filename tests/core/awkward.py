@@ -112,7 +112,24 @@ def random_model(seed):
                 np.random.default_rng([seed, *name.encode()]).random(n) < 0.2
             )
         options["missing"] = str(rng.choice(["em", "em", "drop"]))
-    return data, options
+    return data, options | (_with_subjects(rng, data, options) if rng.random() < 0.3 else {})
+
+
+def _with_subjects(rng, data, options):
+    """Unsorted rows of subjects of uneven sizes, with what must be constant made so."""
+    data["id"] = rng.integers(max(2, len(data) // rng.choice([1, 3, 10])), size=len(data))
+    for name in ("x4", "weight", "known", *rng.choice(["x0", "x1", "count", "level"], 2)):
+        data[name] = data.groupby("id")[name].transform("first")
+    more = {"id": "id"}
+    if "y" in options and rng.random() < 0.6:
+        data["year"] = rng.integers(5, size=len(data)) + rng.choice([0, 2000])
+        more |= {"time": "year", "order": rng.integers(4, size=rng.choice([1, options["k"]]))}
+    if "y" in options and rng.random() < 0.4:
+        more |= dict.fromkeys(("link", "exposure", "ll", "ul", "event", "truncate", "hurdle"))
+        more |= dict.fromkeys(("pointmass", "inflate", "dispersion")) | {"family": "gaussian"}
+        more["random"] = str(rng.choice(["_cons", "time", "c.time##c.time", "i.flag x3"]))
+        more["random_cov"] = str(rng.choice(["equal", "proportional", "free"]))
+    return more
 
 
 def check_random_model(seed):
@@ -128,6 +145,6 @@ def check_random_model(seed):
     if not options.get("hard"):
         assert abs(fit.trace[-1] - fit.loglik) < 1e-4 + 1e-9 * abs(fit.loglik)
     posteriors = cwmglm_cli.new_columns(fit, data, posterior="z", jobs=1).dropna()
-    assert len(posteriors) == fit.rows.used
+    assert len(posteriors) == fit.rows.used or (fit.n_subjects and len(posteriors) > fit.rows.used)
     assert np.allclose(posteriors.sum(axis=1), 1)
     return "converged" if fit.converged else "not converged"

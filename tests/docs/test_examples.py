@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from tests.docs.pages import page
-from tests.support import ROOT, admissions
+from tests.support import ROOT, admissions, recovery
 
 
 def test_every_example_is_listed():
@@ -77,3 +77,8 @@ def test_the_admissions_are_what_their_script_makes(shell):
     shell("rm data/admissions.dta; python examples/make_admissions.py")
     made = pd.read_stata("data/admissions.dta", convert_categoricals=False)
     pd.testing.assert_frame_equal(made, admissions())
+
+
+def test_the_recovery_study_is_what_its_script_makes(shell):
+    shell("rm data/recovery.csv; python examples/make_recovery.py")
+    pd.testing.assert_frame_equal(pd.read_csv("data/recovery.csv"), recovery())
