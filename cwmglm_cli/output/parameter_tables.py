@@ -106,7 +106,12 @@ class ParameterTables:
         title += {"lognormal": ": mean of its log", "weibull": ": log time (AFT)"}.get(s.family, "")
         ratio = _RATIOS.get((s.family, link_of(s)), "exp(b)")
         entries = [e for e in self._of("glm", "cut", "dispersion") if not _is_scale_slope(e)]
-        return self._regression(title, entries, ratio)
+        table = self._regression(title, entries, ratio)
+        linear = (one for one in self.fit.codebook.regressors if one.degree_in(s.time) == 1)
+        if any(abs(one.centre) > 10 * one.scale for one in linear):
+            note = f"These are about {s.time} = 0, far from the data. To make them easy to read, "
+            return replace(table, notes=[*table.notes, f"{note}count time from the study's start."])
+        return table
 
     def random_effects(self) -> Table:
         """A covariance that the classes share is shown once."""

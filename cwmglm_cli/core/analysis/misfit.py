@@ -57,7 +57,7 @@ def response_checks(model: Model, theta: Array, rows: Rows) -> Iterator[Check]:
     latest = np.where(rows[s.event] == 0, np.inf, y) if s.event else y
     ranks = rng.integers((replicates < y).sum(axis=0), 1 + (replicates <= latest).sum(axis=0))
     if glm.response.cell_count > 2:
-        yield _tails(s.y, s.family, ranks)
+        yield _tails(s.y, "" if s.random else s.family, ranks)
     if glm.variables:
         names = [
             name

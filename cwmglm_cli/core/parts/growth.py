@@ -49,7 +49,7 @@ class Growth(Regression):
         self.iterative, self.has_deviance = True, False
         self._sizes = Sums.sizes(self.size, self.slopes)
         self.row_cost = self.size * (self.size + self.slopes + 1) + self._sizes[1] + 1
-        self.class_cost = 4 * entries + 2 * self.size
+        self.class_cost = entries + 2 * self.size
         self.passing_cost = entries * self._sizes[1]
 
         k, kind = len(plain.constraints.absent), specification.random_cov
