@@ -23,6 +23,6 @@ def compare(given: Given) -> int:
 
     outputs, models = Outputs(given), {path: load_fit(path) for path in given["model"]}
     specifications = [model.specification for model in models.values()]
-    source = open_source(given, specifications[0].variables, next(iter(models.values())).codebook)
+    source = open_source(given, specifications[0].columns, next(iter(models.values())).codebook)
     data = read_sample(source, *specifications)
     return outputs.deliver(inference.compare(models, data, **pick(given, o.CRITERION, o.JOBS)))
