@@ -22,6 +22,7 @@ BENCHMARKS = {
     "S13": "repeated:trajectories",
     "S14": "repeated:many_subjects",
     "subject-coverage": "repeated:coverage",
+    "three-step": "three_step:run",
     "search": "search:run",
     "recovery": "recovery:run",
     "agreement": "agreement:run",

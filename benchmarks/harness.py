@@ -202,7 +202,7 @@ def comparison(
         "Our time": duration(seconds[0]),
         "Peer's time": duration(seconds[1]),
         "Ratio": f"{three_digits(ratio)}×",
-        "Target": f"{target:.2g}×",
+        "Target": f"{target:.2g}×" if target < 1 else f"{target:g}×",
         "Our log-likelihood": f"{logliks[0]:.2f}" if logliks else "",
         "Peer's log-likelihood": f"{logliks[1]:.2f}" if logliks else "",
         "Also": note,

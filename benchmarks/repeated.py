@@ -154,11 +154,11 @@ def many_subjects(settings: Settings) -> Iterator[Row]:
     )
 
 
-def intervals(seed: int, kind: str) -> Row:
-    """Which 95% intervals hold the truth, for 500 subjects who miss a fifth of their visits."""
+def intervals(seed: int, kind: str, subjects: int) -> Row:
+    """Which 95% intervals hold the truth, for subjects who miss a fifth of their visits."""
     from cwmglm_cli import fit
 
-    data = _panel(kind, 500, 7, seed).sample(frac=0.8, random_state=seed)
+    data = _panel(kind, subjects, 7, seed).sample(frac=0.8, random_state=seed)
     if kind == "counts":
         options: Row = {"family": "poisson"}
         truth = [0.4, 0.3, 0.2, 0.1, *(value for own in _LOG_RATES for value in own)]
@@ -179,13 +179,15 @@ def intervals(seed: int, kind: str) -> Row:
 def coverage(settings: Settings) -> Iterator[Row]:
     """The target is 93% to 97% for every parameter."""
     count = settings.size(1000, 10)
-    for kind, name in (("counts", "Poisson trajectories, k=4"), ("growth", "Growth mixture, k=3")):
-        results = over_seeds(intervals, count, kind)
+    names = {"counts": "Poisson trajectories, k=4", "growth": "Growth mixture, k=3"}
+    for kind, subjects in (("counts", 500), ("counts", 2000), ("growth", 500)):
+        results = over_seeds(intervals, count, kind, subjects)
         for vce in results[0]:
             shares = [*map(fmean, zip(*(one[vce] for one in results), strict=True))]
             within = sum(0.93 <= share <= 0.97 for share in shares)
             yield {
-                "Model": name,
+                "Model": names[kind],
+                "Subjects": f"{subjects:,}",
                 "Intervals": vce,
                 "Coverage": f"{fmean(shares):.1%}",
                 "Lowest": f"{min(shares):.1%}",

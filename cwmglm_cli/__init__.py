@@ -6,7 +6,7 @@ Names load on first use, so that the command line starts without numpy or pandas
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+from cwmglm_cli.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from cwmglm_cli.api.display import show as show
@@ -16,13 +16,20 @@ if TYPE_CHECKING:
     from cwmglm_cli.api.imputation import impute as impute
     from cwmglm_cli.api.inference import bootstrap as bootstrap
     from cwmglm_cli.api.inference import compare as compare
+    from cwmglm_cli.api.journal import table as table
     from cwmglm_cli.api.plots import plot as plot
     from cwmglm_cli.api.plots import report as report
     from cwmglm_cli.api.plots import save_figure as save_figure
+    from cwmglm_cli.api.postestimation import covariance as covariance
+    from cwmglm_cli.api.postestimation import lincom as lincom
+    from cwmglm_cli.api.postestimation import margins as margins
+    from cwmglm_cli.api.postestimation import relate as relate
+    from cwmglm_cli.api.postestimation import test as test
     from cwmglm_cli.api.prediction import new_columns as new_columns
     from cwmglm_cli.api.prediction import predict as predict
     from cwmglm_cli.api.reading import read as read
     from cwmglm_cli.api.simulation import simulate as simulate
+    from cwmglm_cli.core.derived import Derived as Derived
     from cwmglm_cli.core.dp.posterior import DPResult as DPResult
     from cwmglm_cli.core.dp.results import DPFit as DPFit
     from cwmglm_cli.core.errors import CwmglmError as CwmglmError
@@ -40,6 +47,13 @@ _HOMES = {
     "select": "api.fitting",
     "bootstrap": "api.inference",
     "compare": "api.inference",
+    "covariance": "api.postestimation",
+    "lincom": "api.postestimation",
+    "margins": "api.postestimation",
+    "relate": "api.postestimation",
+    "test": "api.postestimation",
+    "table": "api.journal",
+    "Derived": "core.derived",
     "plot": "api.plots",
     "report": "api.plots",
     "save_figure": "api.plots",

@@ -7,5 +7,5 @@ trap 'rm -rf "$environment"' EXIT
 uv venv -q --python 3.11 "$environment"
 export VIRTUAL_ENV="$environment"
 uv pip install -q --resolution lowest-direct -r pyproject.toml --extra excel --extra rds --extra dask .
-uv pip install -q hypothesis pytest pytest-xdist
+uv pip install -q hypothesis pytest pytest-xdist statsmodels
 PATH="$environment/bin:$PATH" pytest -n auto "$@"

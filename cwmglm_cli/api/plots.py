@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from cwmglm_cli import __version__
+from cwmglm_cli.api.display import with_class_names
 from cwmglm_cli.api.execution import column_names, execution, source_of, sources_of
 from cwmglm_cli.api.prediction import prediction_inputs
 from cwmglm_cli.core.analysis.fitted import on_own_sample, restore
 from cwmglm_cli.core.data.new_rows import encode_new, regression_inputs, required_inputs
 from cwmglm_cli.core.data.subjects import as_subjects
+from cwmglm_cli.core.derived import Derived
 from cwmglm_cli.core.dp.columns import new_rows
 from cwmglm_cli.core.dp.posterior import DPResult
 from cwmglm_cli.core.dp.results import DPFit
@@ -39,7 +40,7 @@ Drawable = Fit | Ranking | DPFit | DPResult
 
 
 def plot(
-    model: Drawable,
+    model: Drawable | Derived,
     data: pd.DataFrame | None = None,
     kind: str | None = None,
     *,
@@ -48,11 +49,15 @@ def plot(
     variables: str | Sequence[str] | None = None,
     level: float = 95,
     eform: bool = False,
+    class_names: str | Sequence[str] | None = None,
+    title: str | None = None,
+    xtitle: str | None = None,
+    ytitle: str | None = None,
     if_: str | None = None,
     in_: str | None = None,
     jobs: int | None = None,
 ) -> "Figure":
-    """One figure of what `fit`, `select`, `compare` or `dp` returned, or of a saved model.
+    """One figure of what `fit`, `select`, `compare`, `margins` or `dp` returned.
 
     Without `kind` it is the model's main figure. `against` is the covariate on the horizontal
     axis, and `at` gives the values of the other regressors. The rows are the model's own sample
@@ -61,7 +66,8 @@ def plot(
     >>> plot(model, admissions, against="age", at={"severity": 2}).savefig("stay.png")
     """
     tail_share(level)
-    request = Request(against, at, variables, level, eform)
+    request = Request(against, at, variables, level, eform, title, xtitle, ytitle)
+    model = with_class_names(model, class_names)
     chosen = _kind(model, kind, request)
     if isinstance(model, Ranking) and chosen is not kinds.SELECTION:
         model = model.fit
@@ -75,6 +81,7 @@ def report(
     *,
     level: float = 95,
     eform: bool = False,
+    class_names: str | Sequence[str] | None = None,
     data_file: str | Path | None = None,
     jobs: int | None = None,
     **reading: object,
@@ -88,13 +95,14 @@ def report(
     from cwmglm_cli.output.report.dp_page import dp_page
     from cwmglm_cli.output.report.fit_page import fit_page
 
+    model = with_class_names(model, class_names)
     view, origin = View(level=level, eform=eform), Origin(str(data_file or Origin.file), reading)
     with execution(jobs):
         if isinstance(fit := _fit_of(model), Fit):
             ranking = model if isinstance(model, Ranking) else None
-            return fit_page(_own_scene(fit, data), ranking, origin, view).html(__version__)
+            return fit_page(_own_scene(fit, data), ranking, origin, view).html()
         scene = _result_scene(model) if isinstance(model, DPResult) else _own_dp_scene(fit, data)
-        return dp_page(scene, origin, view).html(__version__)
+        return dp_page(scene, origin, view).html()
 
 
 def save_figure(figure: "Figure", path: str | Path) -> None:
@@ -116,8 +124,12 @@ def _fit_of(model: object) -> Fit | DPFit:
 
 
 def _kind(model: object, name: str | None, request: Request) -> kinds.Kind:
-    known = list(kinds.DP_KINDS)
-    if isinstance(fit := _fit_of(model), Fit):
+    if isinstance(model, Derived) and model.command != "margins":
+        raise InputError(f"The result of {model.command} has no figure.")
+    known, fit = list(kinds.DP_KINDS), model if isinstance(model, Derived) else _fit_of(model)
+    if isinstance(fit, Derived):
+        known = [kinds.MARGINS]
+    elif isinstance(fit, Fit):
         main = kinds.main_kind(fit)
         known = [kinds.SELECTION] * isinstance(model, Ranking)
         known += sorted(kinds.FIT_KINDS, key=lambda kind: kind.name != main)

@@ -14,7 +14,7 @@ _RESAMPLING = (
 
 @command(
     *(o.MODEL, o.DATA, *_RESAMPLING, *o.RUNNING, *o.READING, *o.DISPLAY),
-    *(o.SAVE, o.ESTIMATES, o.REPLACE),
+    *(o.SAVE, o.ESTIMATES, o.COVARIANCE, o.REPLACE),
     examples=("cwmglm bootstrap model.json admissions.dta --reps 200 --save boot.json",),
 )
 def bootstrap(given: Given) -> int:

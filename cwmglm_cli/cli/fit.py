@@ -14,7 +14,7 @@ from cwmglm_cli.cli.terminal import progress_bar
         *o.READING,
         *o.RUNNING,
         *o.DISPLAY,
-        *o.FILES,
+        *(*o.FILES, o.COVARIANCE, *o.TITLES),
     ),
     examples=(
         "cwmglm fit admissions.dta --y los --family poisson --xnormal age --k 3",

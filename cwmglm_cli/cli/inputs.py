@@ -13,8 +13,9 @@ from cwmglm_cli.cli.terminal import warn
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.results import Fit
 from cwmglm_cli.core.specification import Specification
-from cwmglm_cli.stata.expression import is_expression, variables_in
+from cwmglm_cli.stata.expression import is_expression, variables_in, with_full_names
 from cwmglm_cli.stata.options import merge_line, name_hints, needed_columns
+from cwmglm_cli.stata.values import names_in
 from cwmglm_cli.stata.varlist import Columns, listed
 from cwmglm_cli.stata.vocabulary import MODEL_OPTIONS, OUTPUT_OPTIONS, READING_OPTIONS, flag
 
@@ -72,6 +73,27 @@ def read_sample(
     """The columns that the models read, and the `extra` ones."""
     needed = [name for each in specifications for name in needed_columns(each, source.columns)]
     return read_columns(source, [*needed, *extra])
+
+
+def read_own_sample(source: DataFile, model: Fit, extra: Iterable[str] = ()) -> pd.DataFrame:
+    """With the clusters of a bootstrap that may have to be run again."""
+    again = model.bootstrap.cluster if model.bootstrap and not model.theta_covariance else None
+    return read_sample(source, model.specification, extra=[*extra, *filter(None, [again])])
+
+
+def optional_data(given: Given, model: Fit) -> pd.DataFrame | None:
+    """The model's columns of `--data`, if that was given."""
+    if given["data"] is None:
+        return None
+    return read_own_sample(open_source(given, model.specification.columns, model.codebook), model)
+
+
+def tested_columns(given: Given, source: DataFile) -> list[str]:
+    """Those in `--if`. Their names there are spelt out, since only they will be read."""
+    if not (given["if_"] or "").strip():
+        return []
+    given["if_"] = with_full_names(given["if_"], Columns(source.columns))
+    return variables_in(given["if_"], Columns(source.columns))
 
 
 def read_unless_sharded(
@@ -134,8 +156,8 @@ def load_model(path: str) -> Any:
     return load(Path(path).expanduser())
 
 
-def load_fit(path: str) -> Fit:
+def load_fit(path: str, class_names: str | None = None) -> Fit:
     """A model that `fit`, `select` or `bootstrap` saved."""
     if not isinstance(model := load_model(path), Fit):
         raise InputError(f"This command needs a model from fit or select, and {path} is not one.")
-    return model
+    return model if class_names is None else model.named(names_in(class_names))

@@ -79,11 +79,21 @@ TABLE_SWITCHES = (
     _display("--nomarginal", "", "Leave out the covariates' parameters."),
     _display("--noregtable", "", "Leave out the coefficients and their tests."),
 )
-DISPLAY = (FORMAT, LEVEL, EFORM, LOG, *TABLE_SWITCHES)
+CLASS_NAMES = _display("--class-names", "NAMES", 'Name the classes: "Routine, Frail, Acute".')
+TITLES = (
+    Option("--title", "TEXT", "The figure's title.", "Figure"),
+    Option("--xtitle", "TEXT", "That of its horizontal axis.", "Figure"),
+    Option("--ytitle", "TEXT", "That of its vertical axis.", "Figure"),
+)
+DISPLAY = (FORMAT, LEVEL, EFORM, CLASS_NAMES, LOG, *TABLE_SWITCHES)
 
 _files = partial(Option, topic="Files")
 SAVE = _files("--save", "MODEL.json", "Save the fitted model. It holds no rows of data.")
 ESTIMATES = _files("--estimates", "FILE", "Write the table of estimates, as .csv or .dta.")
+COVARIANCE = _files("--covariance", "FILE", "Write the estimates' covariance matrix, likewise.")
+DATA_FOR_COVARIANCE = Option(
+    "--data", "DATA", "The model's data, if it kept no covariance: format 1, or very large.", "Rows"
+)
 PLOT = _files("--plot", "FILE", "Draw the main figure, as .png, .svg or .pdf.")
 NEW_COLUMNS = (
     _files("--posterior", "STUB", "New columns STUB1..STUBk: the posterior probabilities."),
@@ -103,5 +113,5 @@ REPLACE = _files("--replace", "", "Allow an existing column or file to be overwr
 SPECIFICATION = declared(*(name for name in DECLARED if name != "rival"))
 FILES = (SAVE, ESTIMATES, PLOT, *NEW_COLUMNS, OUT, WRITE_BACK, REPLACE)
 MATRIX_FILES = ("draws", "memberships", "coclustering")
-OUTPUT_FILES = ("out", "save", "estimates", "plot", "test_out", *MATRIX_FILES)
+OUTPUT_FILES = ("out", "save", "estimates", "covariance", "plot", "test_out", *MATRIX_FILES)
 """Every option, of any command, that names a file to write. `check_targets` guards them all."""

@@ -9,8 +9,9 @@ from itertools import count
 from shutil import get_terminal_size
 from typing import TYPE_CHECKING, Any
 
+from cwmglm_cli.api.display import with_class_names
 from cwmglm_cli.cli.command import Given, pick
-from cwmglm_cli.cli.options import JOBS, NEW_COLUMNS, OUTPUT_FILES
+from cwmglm_cli.cli.options import JOBS, NEW_COLUMNS, OUTPUT_FILES, TITLES
 from cwmglm_cli.cli.terminal import say, warn, write
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.results import Fit, Ranking
@@ -76,6 +77,8 @@ class Outputs:
         posterior, modal, yhat = (self.given[option.name] for option in NEW_COLUMNS)
         if yhat and not specification.y:
             raise InputError("--yhat needs a model with a response (--y).")
+        if self.given.get("covariance") and specification.vce == "none":
+            raise InputError("--covariance needs standard errors, so it excludes --vce none.")
         classes = range(1, _class_count(specification, data) + 1) if posterior else ()
         names = [f"{posterior}{j}" for j in classes] + [modal]
         wide = [f"{yhat}_{t + 1}" for t in range(specification.occasions) if yhat]
@@ -102,6 +105,8 @@ class Outputs:
 
     def deliver(self, result: Any, data: pd.DataFrame | None = None) -> int:
         """Write the files, print the result and its warnings, and return the exit code."""
+        if isinstance(result, Fit | Ranking):
+            result = with_class_names(result, self.given.get("class_names"))
         model = result.fit if isinstance(result, Ranking) else result
         if self.given.get("log") and isinstance(model, Fit):
             steps = enumerate(model.trace, 1)
@@ -141,10 +146,7 @@ class Outputs:
             from cwmglm_cli.files.models import save
 
             save(model, given["save"])
-        if given.get("estimates"):
-            from cwmglm_cli.files.writing import write_frame
-
-            write_frame(views_of(model).frame(model, self.view), given["estimates"])
+        self.write_estimates(model)
         if self._writer and isinstance(model, Fit) and data is not None:
             from cwmglm_cli.api.prediction import new_columns
 
@@ -152,8 +154,20 @@ class Outputs:
         if given.get("plot"):
             from cwmglm_cli.api.plots import plot, save_figure
 
-            figure = plot(result, data, level=self.view.level, **pick(given, JOBS))
+            figure = plot(result, data, level=self.view.level, **pick(given, JOBS, *TITLES))
             save_figure(figure, given["plot"])
+        if given.get("covariance"):
+            from cwmglm_cli.api.postestimation import covariance
+            from cwmglm_cli.files.writing import write_frame
+
+            write_frame(covariance(model, data).reset_index(), given["covariance"])
+
+    def write_estimates(self, result: Any) -> None:
+        """The file of `--estimates`, if there is one."""
+        if self.given.get("estimates"):
+            from cwmglm_cli.files.writing import write_frame
+
+            write_frame(views_of(result).frame(result, self.view), self.given["estimates"])
 
 
 def _class_count(specification: Specification, data: pd.DataFrame | None) -> int:

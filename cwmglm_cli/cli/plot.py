@@ -1,6 +1,7 @@
 """`cwmglm plot`."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from cwmglm_cli.cli import options as o
 from cwmglm_cli.cli.command import Given, Option, command, pick
@@ -23,7 +24,11 @@ _SETTINGS = (
         "list",
     ),
     Option(
-        "--variables", "VARS", "Which to show in pairs, profiles or coefficients.", "Figure", "list"
+        "--variables",
+        "VARS",
+        "Which to show in pairs, profiles, items or coefficients.",
+        "Figure",
+        "list",
     ),
     o.LEVEL._replace(
         help="The level of intervals, bands and ellipses. Default: 95.", topic="Figure"
@@ -31,13 +36,15 @@ _SETTINGS = (
     o.EFORM._replace(topic="Figure"),
     o.IF._replace(help="Draw the rows where this holds, in place of the estimation sample."),
     o.IN._replace(help="Draw this range of rows, in place of the estimation sample."),
-    o.JOBS,
+    *(o.CLASS_NAMES._replace(topic="Figure"), *o.TITLES, o.JOBS),
 )
 
 
 @command(
     o.MODEL,
-    o.DATA._replace(help=f"{o.DATA.help} Not needed for coefficients or trace.", required=False),
+    o.DATA._replace(
+        help=f"{o.DATA.help} Not needed for coefficients, items or trace.", required=False
+    ),
     o.OUT._replace(help="The figure: a .png, .svg or .pdf file.", required=True),
     *(o.REPLACE._replace(help="Allow the file to be overwritten."), *_SETTINGS, *o.READING),
     examples=(
@@ -48,8 +55,9 @@ _SETTINGS = (
 def plot(given: Given) -> int:
     """Draw one figure of a saved model.
 
-    The main figure is the response against a covariate with each class's curve; without a response,
-    a pairs plot or the class profiles. DATA may be other rows than the model was fitted to.
+    The main figure is the response against a covariate with each class's curve; without a
+    response, a pairs plot, the class profiles or stacked bars. DATA may be other rows than the
+    model was fitted to.
     """
     from cwmglm_cli.api import plots
     from cwmglm_cli.cli.inputs import (
@@ -57,6 +65,7 @@ def plot(given: Given) -> int:
         open_source,
         read_columns,
         spelling_in,
+        tested_columns,
         weight_columns,
     )
     from cwmglm_cli.cli.targets import check_targets
@@ -71,23 +80,19 @@ def plot(given: Given) -> int:
             source = open_source(given, model.specification.columns, model.codebook)
             names = [name for name in model.specification.columns if spelling_in(source, name)]
             names += weight_columns(source, model.specification)
-            data = read_columns(
-                source, names + _tested(given, model.specification.if_, source.columns)
-            )
+            tested = tested_columns(given, source) or _own_tested(model, source.columns)
+            data = read_columns(source, names + tested)
         figure = plots.plot(model, data, **pick(given, *_SETTINGS))
         plots.save_figure(figure, given["out"])
     return 0
 
 
-def _tested(given: Given, own: str | None, columns: Sequence[str]) -> list[str]:
-    """The variables of `--if`, or else of the model's own, which other data need not have."""
-    from cwmglm_cli.stata.expression import variables_in, with_full_names
+def _own_tested(model: Any, columns: Sequence[str]) -> list[str]:
+    """The variables of the model's own `if`, which other data need not have."""
+    from cwmglm_cli.stata.expression import variables_in
     from cwmglm_cli.stata.varlist import Columns
 
-    if (given["if_"] or "").strip():
-        given["if_"] = with_full_names(given["if_"], Columns(columns))
-        return variables_in(given["if_"], Columns(columns))
     try:
-        return variables_in(own, Columns(columns)) if own else []
+        return variables_in(own, Columns(columns)) if (own := model.specification.if_) else []
     except InputError:
         return []

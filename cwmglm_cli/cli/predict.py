@@ -32,10 +32,14 @@ def predict(given: Given) -> int:
     A model from dp gives the columns that dp itself writes.
     """
     from cwmglm_cli.api import prediction
-    from cwmglm_cli.cli.inputs import load_model, open_source, read_columns, spelling_in
+    from cwmglm_cli.cli.inputs import (
+        load_model,
+        open_source,
+        read_columns,
+        spelling_in,
+        tested_columns,
+    )
     from cwmglm_cli.cli.outputs import Outputs
-    from cwmglm_cli.stata.expression import variables_in, with_full_names
-    from cwmglm_cli.stata.varlist import Columns
 
     outputs = Outputs(given | {"format": given["format"] or "csv"})
     model = load_model(given["model"])
@@ -45,9 +49,7 @@ def predict(given: Given) -> int:
         source = open_source(given, names or s.columns, model.codebook)
         outcomes = s.columns_of(filter(None, (s.y, s.event)))
         names += [name for name in outcomes if spelling_in(source, name)]
-        if (given["if_"] or "").strip():
-            given["if_"] = with_full_names(given["if_"], Columns(source.columns))
-            names += variables_in(given["if_"], Columns(source.columns))
+        names += tested_columns(given, source)
         columns = prediction.predict(model, read_columns(source, names), **pick(given, *_SETTINGS))
     if outputs.writes_data:
         outputs.plan_columns(source, list(columns.columns), model.specification)

@@ -4,7 +4,7 @@ from cwmglm_cli.cli import options as o
 from cwmglm_cli.cli.command import Given, command, pick
 from cwmglm_cli.cli.terminal import progress_bar, write
 
-_SETTINGS = (o.LEVEL, o.EFORM, o.JOBS)
+_SETTINGS = (o.LEVEL, o.EFORM, o.CLASS_NAMES, o.JOBS)
 
 
 @command(

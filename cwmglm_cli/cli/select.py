@@ -23,7 +23,7 @@ _LRT = Option(
 
 @command(
     *(o.DATA, o.STATA_LINE, *(_GRID.get(option, option) for option in o.SPECIFICATION)),
-    *(o.CRITERION, _LRT, *o.READING, *o.RUNNING, *o.DISPLAY, *o.FILES),
+    *(o.CRITERION, _LRT, *o.READING, *o.RUNNING, *o.DISPLAY, *o.FILES, o.COVARIANCE),
     examples=(
         "cwmglm select admissions.dta --y los --family poisson --xnormal age --k 1/4",
         'cwmglm select admissions.dta --xnormal "age bmi" --k 1/3 --save best.json',

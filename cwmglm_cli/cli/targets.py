@@ -31,6 +31,7 @@ def check_targets(given: Given) -> None:
             taken[path] = f"the file of {flag(name)}"
     _check_rewritable(given, "save", None, _is_saved_model)
     _check_rewritable(given, "estimates", TABLE_SUFFIXES, _is_estimates_table)
+    _check_rewritable(given, "covariance", TABLE_SUFFIXES, _is_covariance_matrix)
     _check_rewritable(given, "plot", SUFFIXES, is_own_figure)
     for name in MATRIX_FILES:
         _check_rewritable(given, name, TABLE_SUFFIXES, lambda path: False)
@@ -74,9 +75,23 @@ def _is_estimates_table(path: Path) -> bool:
     """Whether the file holds one table of estimates, and nothing that a user has added."""
     try:
         with DataFile(path, Reading()).table() as table:
-            if table.columns not in (ESTIMATE_COLUMNS, (*ESTIMATE_COLUMNS, "pct_low", "pct_high")):
+            keys = [name for name in table.columns if name.startswith("at_")]
+            own = tuple(name for name in table.columns if name not in keys)
+            if own not in (ESTIMATE_COLUMNS, (*ESTIMATE_COLUMNS, "pct_low", "pct_high")):
                 return False
-            repeats = table.read(["class", "block", "term"]).duplicated().any()
+            repeats = table.read(["class", "block", "term", *keys]).duplicated().any()
             return table.is_whole_file and not repeats
+    except InputError:
+        return False
+
+
+def _is_covariance_matrix(path: Path) -> bool:
+    """Whether the file holds a square matrix with our labels, and nothing else."""
+    try:
+        with DataFile(path, Reading()).table() as table:
+            if table.columns[0] != "parameter" or not table.is_whole_file:
+                return False
+            names = table.read(["parameter"])["parameter"].astype(str)
+            return len(names) == len(table.columns) - 1 and bool(names.str.match(r"\[\d+\]").all())
     except InputError:
         return False

@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pkgutil import resolve_name
 from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
@@ -15,14 +16,15 @@ if TYPE_CHECKING:
     import pandas as pd
 
 ESTIMATE_COLUMNS = ("class", "block", "term", "estimate", "se", "z", "p", "ci_low", "ci_high")
-_RATIO_BLOCKS = ("glm", "inflate", "concomitant")
+_RATIO_BLOCKS = ("glm", "inflate", "concomitant", "lincom")
 
 
 @dataclass(frozen=True)
 class Estimate:
     """One parameter of one class."""
 
-    class_: int
+    class_: int | None
+    """None for the whole mixture."""
     block: str
     term: str
     estimate: float
@@ -33,8 +35,20 @@ class Estimate:
     flagged: bool = False
     """On a boundary, separated, or not informed by any row; it has no standard error."""
 
+    @property
+    def name(self) -> str:
+        """What `lincom` and the covariance matrix call it."""
+        return f"[{self.class_}]{'' if self.block == 'glm' else self.block + ':'}{self.term}"
 
-class Estimated(ABC):
+
+class Shown:
+    """A result that a notebook shows as its tables."""
+
+    def _repr_html_(self) -> str:
+        return str(resolve_name("cwmglm_cli.output.html:notebook_html")(self))
+
+
+class Estimated(Shown, ABC):
     """A model whose parameters make one long table."""
 
     @property
@@ -47,7 +61,9 @@ class Estimated(ABC):
         import pandas as pd
 
         frame = pd.DataFrame(self.estimate_rows(level, eform))
-        return frame.astype(dict.fromkeys(frame.columns[3:], float))
+        numbers = [name for name in frame.columns[3:] if not name.startswith("at_")]
+        classes = {"class": "Int64"} if frame["class"].isna().any() else {}
+        return frame.astype(dict.fromkeys(numbers, float) | classes)
 
     @abstractmethod
     def estimate_rows(self, level: float = 95, eform: bool = False) -> list[dict[str, Any]]:

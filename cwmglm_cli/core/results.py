@@ -3,12 +3,14 @@
 Classes count from 1. A number that does not exist is None, never NaN.
 """
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from cwmglm_cli.core.codebook import Codebook
-from cwmglm_cli.core.long_table import Estimate, Estimated, estimate_rows
+from cwmglm_cli.core.errors import InputError
+from cwmglm_cli.core.long_table import Estimate, Estimated, Shown, estimate_rows
 from cwmglm_cli.core.specification import Specification
 
 if TYPE_CHECKING:
@@ -122,6 +124,29 @@ class BootstrapReport:
 
 
 @dataclass(frozen=True)
+class GoodnessOfFit:
+    """A latent class model against the table of its `n` complete rows."""
+
+    g2: float
+    x2: float
+    df: float
+    n: int
+    sparse: bool
+    """Whether too many cells expect too few for the chi-square distribution to hold."""
+    p: float | None
+    p_bootstrap: float | None = None
+
+
+@dataclass(frozen=True)
+class BivariateResidual:
+    """How much two items are related beyond what the classes explain."""
+
+    first: str
+    second: str
+    residual: float
+
+
+@dataclass(frozen=True)
 class Fit(Estimated):
     """A fitted model. It holds no rows of data."""
 
@@ -164,6 +189,24 @@ class Fit(Estimated):
     """With repeated rows. `n` counts the rows, but the sizes and the criteria count subjects."""
     theta_covariance: bytes = field(default=b"", repr=False)
     """Of `theta`, with each class's parts side by side; see `analysis/delta.py`. Empty if none."""
+    response_slopes: bytes = field(default=b"", repr=False)
+    """The gradient in `theta` of each estimate of the block `response`, which needs the data."""
+    goodness_of_fit: GoodnessOfFit | None = field(default=None, repr=False)
+    bivariate_residuals: tuple[BivariateResidual, ...] = field(default=(), repr=False)
+
+    @property
+    def covariance(self) -> "pd.DataFrame":
+        """The covariance matrix of `estimates`, labelled."""
+        matrix: pd.DataFrame = resolve_name("cwmglm_cli.api.postestimation:covariance")(self)
+        return matrix
+
+    def named(self, names: Sequence[str]) -> "Fit":
+        """With these names for its classes in tables and figures."""
+        if len(names) != self.k:
+            raise InputError(
+                f"--class-names has {len(names)} for {self.k} classes. Put commas between them."
+            )
+        return replace(self, class_labels=tuple(names))
 
     @property
     def n_units(self) -> int:
@@ -199,11 +242,14 @@ class Fit(Estimated):
             *("entropy", "prior", "sizes", "ari", "warnings", "mean_posteriors", "class_labels"),
             *("n_subjects", "appa", "occ"),
         )
-        nested = {name: getattr(self, name) for name in ("rows", "search", "deviance", "truth")}
+        nested = {
+            name: getattr(self, name)
+            for name in ("rows", "search", "deviance", "truth", "goodness_of_fit")
+        }
         result = described | {name: getattr(self, name) for name in plain}
         result |= {name: value and asdict(value) for name, value in nested.items()}
-        result["wald"] = [asdict(test) for test in self.wald]
-        result["rivals"] = [asdict(rival) for rival in self.rivals]
+        for name in ("wald", "rivals", "bivariate_residuals"):
+            result[name] = [*map(asdict, getattr(self, name))]
         if report := self.bootstrap:
             kept = ("kind", "reps", "failed", "seed", "cluster")
             result |= {"vce": "bootstrap", "bootstrap": {key: getattr(report, key) for key in kept}}
@@ -251,7 +297,7 @@ class ClassCountTest:
 
 
 @dataclass(frozen=True)
-class Ranking:
+class Ranking(Shown):
     """Models on one sample, ranked by a criterion: what `select` and `compare` return."""
 
     criterion: str

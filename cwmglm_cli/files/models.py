@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import msgspec
 
 from cwmglm_cli.core.errors import InputError
+from cwmglm_cli.core.limits import MAX_KEPT_COVARIANCE
 from cwmglm_cli.files.atomic import atomic_write
 
 FORMAT_VERSION = 2
@@ -37,6 +39,8 @@ def save(model: Any, path: str | Path) -> None:
     home = type(model).__module__, type(model).__name__
     if (kind := next((kind for kind, own in _KINDS.items() if own == home), None)) is None:
         raise InputError(f"A {home[1]} cannot be saved. Give the result of fit, select or dp.")
+    if kind == "fit" and len(model.theta_covariance) > 4 * MAX_KEPT_COVARIANCE**2:
+        model = replace(model, theta_covariance=b"")
     content = msgspec.json.decode(msgspec.json.encode(model))
     header = {"format": _FORMAT, "version": FORMAT_VERSION, "kind": kind}
     document = header | {"checksum": _checksum(content), "model": content}

@@ -1,6 +1,6 @@
 """Keep users' text harmless, and ours readable where only some characters can be shown."""
 
-_PLAIN_FORMS = {"─": "-", "²": "2", "×": "x", "–": "-", "−": "-", "’": "'"}
+_PLAIN_FORMS = {"─": "-", "²": "2", "³": "3", "†": "+", "×": "x", "–": "-", "−": "-", "’": "'"}
 
 
 def printable(text: str) -> str:

@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 from cwmglm_cli.core.dp.diagnostics import LEAST_ESS, MOST_RHAT
 from cwmglm_cli.core.dp.results import DPFit
+from cwmglm_cli.output.estimate_cells import with_headings
 from cwmglm_cli.output.fit_header import row_facts
 from cwmglm_cli.output.tables import Row, Table, count, counted, figure, fixed
 from cwmglm_cli.output.view import View
+from cwmglm_cli.output.wording import Worded, Wording
 from cwmglm_cli.stata.terms import term_text
 
 if TYPE_CHECKING:
@@ -46,7 +48,7 @@ def tables(fit: DPFit, view: View) -> list[Table]:
     if not view.noclustertable:
         found.append(_partition(fit))
     if not view.nomarginal:
-        found.append(_parameters("Covariates by cluster", estimates, _COVARIATE_TERMS, view))
+        found.append(_parameters(fit, "Covariates by cluster", estimates, _COVARIATE_TERMS, view))
     if not view.noregtable:
         found.append(_regressions(fit, estimates, view))
     return [table for table in found if table.rows]
@@ -117,19 +119,31 @@ def _regressions(fit: DPFit, estimates: Estimates, view: View) -> Table:
     ratios = {"binomial": "odds ratios", "poisson": "rate ratios", "zigaussian": "odds ratios of 0"}
     title = f"Regression of {fit.specification.y} by cluster"
     title += f", with {ratios[fit.family]}" if view.eform and fit.family in ratios else ""
-    return _parameters(title, estimates, _REGRESSION_TERMS, view)
+    return _parameters(fit, title, estimates, _REGRESSION_TERMS, view)
 
 
-def _parameters(title: str, estimates: Estimates, terms: Mapping[str, str], view: View) -> Table:
+def _parameters(
+    fit: DPFit, title: str, estimates: Estimates, terms: Mapping[str, str], view: View
+) -> Table:
     rows: list[Row] = []
+    wording = Wording(fit.codebook, None)
     shown = (row for row in estimates if row["block"] in terms)
     for cluster, members in groupby(shown, lambda row: row["class"]):
         rows.append(f"Cluster {cluster}")
-        for row in members:
-            median, low, high = (
-                figure(row[k], row["se"]) for k in ("estimate", "ci_low", "ci_high")
-            )
-            name = terms[row["block"]].format(row["term"])
-            rows.append((name, median, figure(row["se"]), low, high))
+        rows += with_headings(
+            (_worded(wording, row, terms[row["block"]]), [_cells(row)]) for row in members
+        )
     level = f"{view.level:g}%"
     return Table(title, ("Term", "Median", "Post. SD", f"{level} low", f"{level} high"), rows)
+
+
+def _worded(wording: Wording, row: Mapping[str, Any], pattern: str) -> Worded:
+    worded = wording("glm" if row["block"] == "zero" else row["block"], row["term"])
+    if worded.group:
+        return worded._replace(group=pattern.format(worded.group))
+    return Worded(pattern.format(row["term"]))
+
+
+def _cells(row: Mapping[str, Any]) -> tuple[str, ...]:
+    median, low, high = (figure(row[key], row["se"]) for key in ("estimate", "ci_low", "ci_high"))
+    return median, figure(row["se"]), low, high

@@ -32,23 +32,36 @@ def header(fit: Fit) -> Table:
     if s.random and not s.covariates:
         kind = "Growth mixture" if fit.k > 1 else "Linear mixed model"
     loglik = f"{fixed(fit.loglik, 4)} with {counted(fit.df, 'parameter')}"
-    # Without covariates the counterpart is Stata's fmm, which prints the log-likelihood itself.
-    stata = " (the log-likelihood that Stata prints)" * bool(s.covariates)
+    criteria = [f"{name.upper()} {fixed(fit.criteria[name], 2)}" for name in ("aic", "bic")]
+    criteria += [f"entropy {fixed(fit.entropy)}"] * (fit.k > 1)
     facts = [
         *_model(s),
         *row_facts(fit.rows, fit.n, fit.specification),
         *_subjects(fit),
+        *[("Reported", f"rival {s.rival}, which has less evidence than rival 0")] * bool(s.rival),
+        *[("Convergence", _convergence(fit))] * (not fit.converged),
+        ("Std. errors", errors_text(fit)),
+        ("Log-likelihood", loglik + ("" if fit.identified else "; not identified")),
+        ("Fit", ", ".join(criteria)),
+    ]
+    return Table(f"{kind} with {counted(fit.k, 'class', 'classes')}", (), facts)
+
+
+def estimation(fit: Fit) -> Table:
+    """How the search went, and the figures that other programs print."""
+    s = fit.specification
+    # Without covariates the counterpart is Stata's fmm, which prints the log-likelihood itself.
+    stata = " (the log-likelihood that Stata prints)" * (bool(s.covariates) and not s.repeated)
+    facts = [
         ("Search", search_text(fit)),
         *_other_maxima(fit),
         ("Convergence", _convergence(fit)),
-        ("Std. errors", _errors(fit)),
-        ("Log-likelihood", loglik + ("" if fit.identified else "; not identified")),
         ("Complete-data", fixed(fit.loglik_complete, 4) + stata),
     ]
     if s.time and not s.random:
         by_subjects, by_rows = (fit.loglik - fit.df / 2 * math.log(n) for n in (fit.n_units, fit.n))
         facts.append(("traj's BIC", f"{by_subjects:.2f} by subjects, {by_rows:.2f} by rows"))
-    return Table(f"{kind} with {counted(fit.k, 'class', 'classes')}", (), facts)
+    return Table("Estimation", (), facts)
 
 
 def variable_labels(fit: Fit) -> Table:
@@ -167,8 +180,6 @@ def search_text(fit: Fit) -> str:
 
 
 def _other_maxima(fit: Fit) -> Iterator[tuple[str, str]]:
-    if number := fit.specification.rival:
-        yield "Reported", f"rival {number}, which has less evidence than rival 0"
     for rival in fit.rivals:
         text = f"log-likelihood {rival.loglik:.2f}, evidence {rival.evidence:+z.1f}"
         yield f"Rival {rival.number}", f"{text}, adjusted Rand index {rival.ari:z.2f}"
@@ -182,7 +193,8 @@ def _convergence(fit: Fit) -> str:
     return f"{outcome} after {counted(fit.iterations, method)}"
 
 
-def _errors(fit: Fit) -> str:
+def errors_text(fit: Fit) -> str:
+    """Where the standard errors come from."""
     s = fit.specification
     if report := fit.bootstrap:
         by = f" by {report.cluster}" if report.cluster else ""

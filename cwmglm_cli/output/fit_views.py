@@ -1,16 +1,18 @@
-"""Views of a fitted model. Its tables come in the order of Stata's `cwmglm`."""
+"""Views of a fitted model. The model, the classes and the coefficients come first."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from cwmglm_cli.core.results import CrossTable, Deviance, Fit
-from cwmglm_cli.output.fit_header import CRITERION_NAMES, header, variable_labels
+from cwmglm_cli.output.fit_header import CRITERION_NAMES, estimation, header, variable_labels
 from cwmglm_cli.output.parameter_tables import ParameterTables, class_names
-from cwmglm_cli.output.tables import Table, count, figure, fixed, statistic
+from cwmglm_cli.output.tables import Table, count, figure, fixed, p_value, statistic
 from cwmglm_cli.output.view import View
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_PAIRS_SHOWN = 6
 
 
 def tables(fit: Fit, view: View) -> list[Table]:
@@ -31,26 +33,50 @@ def frame(fit: Fit, view: View) -> "pd.DataFrame":
 def _tables(fit: Fit, view: View) -> Iterator[Table]:
     parameters = ParameterTables(fit, view)
     yield header(fit)
-    yield variable_labels(fit)
     if fit.k > 1:
         yield parameters.priors()
-        if not view.noclustertable:
-            yield from [_adequacy(fit)] * fit.specification.repeated
-            yield _mean_posteriors(fit)
-    yield _criteria(fit)
-    if fit.deviance and not view.nodeviance:
-        yield _local_deviance(fit, fit.deviance)
-        yield _global_deviance(fit.deviance)
-    if not view.nomarginal:
-        yield parameters.marginals()
     if not view.noregtable:
+        yield parameters.class_means()
         yield parameters.coefficients()
         yield parameters.random_effects()
         yield from parameters.other_equations()
         yield parameters.concomitants()
         yield parameters.equality_tests()
+    if not view.nomarginal:
+        yield parameters.marginals()
+    yield from _latent_class_fit(fit)
+    if fit.k > 1 and not view.noclustertable:
+        yield from [_adequacy(fit)] * fit.specification.repeated
+        yield _mean_posteriors(fit)
     if fit.truth:
         yield _truth(fit, fit.truth)
+    if fit.deviance and not view.nodeviance:
+        yield _local_deviance(fit, fit.deviance)
+        yield _global_deviance(fit.deviance)
+    yield _criteria(fit)
+    yield estimation(fit)
+    yield variable_labels(fit)
+
+
+def _latent_class_fit(fit: Fit) -> Iterator[Table]:
+    if found := fit.goodness_of_fit:
+        df = f"{found.df:,.0f}" if found.df < 1e12 else f"{found.df:.3g}"
+        cells = {"G²": fixed(found.g2), "X²": statistic(found.x2), "df": df, "p": p_value(found.p)}
+        if found.p_bootstrap is not None:
+            cells["Bootstrap p"] = p_value(found.p_bootstrap)
+        notes = [f"Of the {found.n:,} complete rows."] * (found.n != fit.n_units)
+        if found.p is None and found.df > 0:
+            cause = "The table is sparse" if found.sparse else "Some rows have blanks"
+            advice = " `bootstrap --parametric` gives one." * (found.p_bootstrap is None)
+            notes.append(f"{cause}, so the chi-square gives no p-value.{advice}")
+        yield Table(
+            "Fit to the table of the items", list(cells), [[*cells.values()]], notes, stubs=0
+        )
+    pairs = fit.bivariate_residuals
+    rows = [(one.first, one.second, statistic(one.residual)) for one in pairs[:_PAIRS_SHOWN]]
+    title = "Bivariate residuals" + f": the largest of {len(pairs)}" * (len(pairs) > len(rows))
+    note = "Values well above 4 mark items that are related within the classes."
+    yield Table(title, ("Item", "Item", "X² / df"), rows, [note], stubs=2)
 
 
 def _adequacy(fit: Fit) -> Table:

@@ -20,11 +20,13 @@ _VIEWS = {
     "DPFit": "dp_views",
     "DataFrame": "row_views",
     "Imputation": "imputation",
+    "Derived": "derived_views",
+    "JournalTable": "journal.views",
 }
 
 
 class Views(Protocol):
-    """The three functions from which every format of a result is rendered."""
+    """The three functions from which every format of a result is rendered. `latex` is optional."""
 
     def tables(self, result: Any, view: View) -> list[Table]:
         """For people: text, Markdown, LaTeX and HTML."""
@@ -52,6 +54,8 @@ def render(result: Any, view: View) -> str:
         from cwmglm_cli.files.writing import csv_text
 
         return csv_text(views.frame(result, view))
+    if view.format == "latex" and hasattr(views, "latex"):
+        return str(views.latex(result))
     first, *others = views.tables(result, view)
     if view.origin and first.header:
         first = replace(first, notes=[*first.notes, f"Data: {view.origin}."])

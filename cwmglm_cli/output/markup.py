@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from cwmglm_cli.output.characters import printable
-from cwmglm_cli.output.tables import Table
+from cwmglm_cli.output.tables import INDENT, Table
 
 # An underscore inside a word, and `<` before a digit, mean nothing in Markdown.
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]|&~$^>]|^[#+]|#$|<(?!\d)|(?<![^\W_])_|_(?![^\W_])")
@@ -15,6 +15,7 @@ _LATEX_FORMS = str.maketrans(
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
     # After the \\ that ends a row, [ and * would be read as its options.
     | {"[": "{[}", "]": "{]}", "*": "{*}", "²": r"\textsuperscript{2}", "×": r"$\times$"}
+    | {"³": r"\textsuperscript{3}", "†": r"\dag{}", "∞": r"$\infty$"}
 )
 _LATEX_LONGEST_CELL = 45
 
@@ -34,7 +35,7 @@ def markdown_text(text: str) -> str:
     """`text` as Markdown that shows it unchanged."""
     if _INTERVAL.fullmatch(text):  # Some readers would take an escaped bracket for mathematics.
         return text
-    return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", printable(text))
+    return re.sub(f"^{INDENT}", "&emsp;", _MARKDOWN_SPECIAL.sub(r"\\\g<0>", printable(text)))
 
 
 def _markdown_blocks(table: Table) -> Iterator[str]:
@@ -53,12 +54,14 @@ def _markdown_blocks(table: Table) -> Iterator[str]:
     yield from map(markdown_text, table.notes)
 
 
-def _latex_text(text: str) -> str:
-    return re.sub(r"-(?=-)", "-{}", printable(text).translate(_LATEX_FORMS))
+def latex_text(text: str) -> str:
+    """`text` as LaTeX that shows it unchanged."""
+    escaped = re.sub(r"-(?=-)", "-{}", printable(text).translate(_LATEX_FORMS))
+    return re.sub(f"^{INDENT}", r"\\quad ", escaped)
 
 
 def _latex_row(table: Table, cells: Sequence[str]) -> str:
-    texts = list(map(_latex_text, cells))
+    texts = list(map(latex_text, cells))
     for column in filter(table.is_numeric, range(table.columns)):
         texts[column] = re.sub(r"(?<!\w)-(?=\d)", "$-$", texts[column])
     return " & ".join(texts) + r" \\"
@@ -76,17 +79,17 @@ def _latex_column(table: Table, column: int) -> str:
 def _latex_lines(table: Table) -> Iterator[str]:
     yield from (r"\begin{table}[htbp]", r"\centering")
     if table.title:
-        yield rf"\caption{{{_latex_text(table.title)}}}"
+        yield rf"\caption{{{latex_text(table.title)}}}"
     columns = "".join(_latex_column(table, column) for column in range(table.columns))
     yield from (rf"\begin{{tabular}}{{{columns}}}", r"\toprule")
     if table.header:
         yield from (_latex_row(table, table.header), r"\midrule")
     for row in table.rows:
         if isinstance(row, str):
-            yield rf"\multicolumn{{{table.columns}}}{{l}}{{\textit{{{_latex_text(row)}}}}} \\"
+            yield rf"\multicolumn{{{table.columns}}}{{l}}{{\textit{{{latex_text(row)}}}}} \\"
         else:
             yield _latex_row(table, row)
     yield from (r"\bottomrule", r"\end{tabular}")
     for note in table.notes:
-        yield rf"\par\smallskip{{\footnotesize {_latex_text(note)}}}"
+        yield rf"\par\smallskip{{\footnotesize {latex_text(note)}}}"
     yield r"\end{table}"

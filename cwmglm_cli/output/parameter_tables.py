@@ -1,17 +1,18 @@
 """A fit's parameters as tables: class under class, or classes side by side."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
-from typing import Any, NamedTuple
 
-from cwmglm_cli.core.long_table import Estimate
 from cwmglm_cli.core.parts.family import load_family
 from cwmglm_cli.core.results import Fit
+from cwmglm_cli.core.specification import Specification
+from cwmglm_cli.output.estimate_cells import FLAG_NOTE, Entry, interval_columns, with_headings
 from cwmglm_cli.output.fit_header import link_of
 from cwmglm_cli.output.tables import Row, Table, count, figure, fixed, p_value, statistic
 from cwmglm_cli.output.view import View
+from cwmglm_cli.output.wording import Worded, Wording
 
 _MARGINAL_BLOCKS = {
     "mean": "Normal means",
@@ -29,28 +30,15 @@ _RATIOS = {
     ("binomial", "log"): "Risk ratio",
     ("multinomial", "logit"): "Rel. risk ratio",
 }
-_FLAGGED = "flagged"
-_FLAG_NOTE = "flagged: on a boundary, separated, or informed by no row; it has no standard error."
 
 
-class _Entry(NamedTuple):
-    parameter: Estimate
-    numbers: Mapping[str, Any]
-    """Its row of the long table, at the view's level."""
-
-    def cell(self, column: str) -> str:
-        value, error = self.numbers[column], self.numbers["se"]
-        if column == "se":
-            return _FLAGGED if self.parameter.flagged else figure(value)
-        if column in ("z", "p"):
-            if self.parameter.range != "real":
-                return ""
-            return statistic(value) if column == "z" else p_value(value)
-        return figure(value, error)
-
-
-def _is_scale_slope(entry: _Entry) -> bool:
+def _is_scale_slope(entry: Entry) -> bool:
     return entry.parameter.block == "dispersion" and entry.parameter.range == "real"
+
+
+def ratio_name(s: Specification) -> str:
+    """What the exponential of a coefficient is."""
+    return _RATIOS.get((s.family, link_of(s)), "exp(b)")
 
 
 def class_names(fit: Fit) -> list[str]:
@@ -64,7 +52,11 @@ class ParameterTables:
 
     def __init__(self, fit: Fit, view: View) -> None:
         self.fit, self.view, self._classes = fit, view, class_names(fit)
-        self._entries = list(map(_Entry, fit.parameters, fit.estimate_rows(view.level, view.eform)))
+        wording = Wording(fit.codebook, fit.specification.y)
+        worded = (wording(p.block, p.term) for p in fit.parameters)
+        self._entries = [
+            *map(Entry, fit.parameters, fit.estimate_rows(view.level, view.eform), worded)
+        ]
         self._has_errors = any(parameter.se for parameter in fit.parameters)
 
     def priors(self) -> Table:
@@ -86,6 +78,18 @@ class ParameterTables:
         rows = list(zip(self._classes, *columns.values(), strict=True))
         return Table(title, ("Class", *columns), rows, notes)
 
+    def class_means(self) -> Table:
+        """The mean response of each class, or its probabilities of the levels."""
+        entries, y = self._of("response") * (self.fit.k > 1), self.fit.specification.y
+        if any(entry.worded.group for entry in entries):
+            return self._side_by_side(f"Probabilities of {y}, by class", entries, intervals=True)
+        columns = {"estimate": "Mean"} | self._columns(tests=False)
+        rows = [(self._class_name(entry), *map(entry.cell, columns)) for entry in entries]
+        return Table(f"Mean of {y}, by class", ("Class", *columns.values()), rows)
+
+    def _class_name(self, entry: Entry) -> str:
+        return self._classes[(entry.parameter.class_ or 1) - 1]
+
     def marginals(self) -> Table:
         """The parameters of the covariates' distributions."""
         title, entries = "Marginal parameters of the covariates", self._of(*_MARGINAL_BLOCKS)
@@ -104,9 +108,8 @@ class ParameterTables:
             levels = self.fit.codebook.variables[s.y].levels
             title += f", in the order {' < '.join(one.label or one.name for one in levels)}"
         title += {"lognormal": ": mean of its log", "weibull": ": log time (AFT)"}.get(s.family, "")
-        ratio = _RATIOS.get((s.family, link_of(s)), "exp(b)")
         entries = [e for e in self._of("glm", "cut", "dispersion") if not _is_scale_slope(e)]
-        table = self._regression(title, entries, ratio)
+        table = self._regression(title, entries, ratio_name(s))
         linear = (one for one in self.fit.codebook.regressors if one.degree_in(s.time) == 1)
         if any(abs(one.centre) > 10 * one.scale for one in linear):
             note = f"These are about {s.time} = 0, far from the data. To make them easy to read, "
@@ -141,101 +144,93 @@ class ParameterTables:
 
     def equality_tests(self) -> Table:
         """Whether each coefficient is the same in all classes."""
-        names = {entry.parameter.term: self._name(entry.parameter) for entry in self._of("glm")}
-        rows = [
-            (names.get(test.term, test.term), statistic(test.chi2), str(test.df), p_value(test.p))
-            for test in self.fit.wald
-        ]
+        worded = {entry.parameter.term: entry.worded for entry in self._of("glm")}
+        rows = list(
+            with_headings(
+                (worded[test.term], [(statistic(test.chi2), str(test.df), p_value(test.p))])
+                for test in self.fit.wald
+            )
+        )
         title = "Wald tests that a coefficient is equal in all classes"
         return Table(title, ("Term", "chi2", "df", "p"), rows)
 
-    def _of(self, *blocks: str) -> list[_Entry]:
+    def _of(self, *blocks: str) -> list[Entry]:
         return [entry for entry in self._entries if entry.parameter.block in blocks]
-
-    def _name(self, parameter: Estimate) -> str:
-        """Value labels stand beside the term; variable labels have a table of their own."""
-        term, label = parameter.term, parameter.label
-        is_plain = all(
-            atom.removeprefix("c.") in self.fit.codebook.variables for atom in term.split("#")
-        )
-        return f"{term} ({label})" if label and label != term and not is_plain else term
 
     def _columns(self, tests: bool) -> dict[str, str]:
         """The keys and headers of what follows an estimate."""
         if not self._has_errors:
             return {}
-        level = f"{self.view.level:g}%"
-        columns = {"se": "Std. err."} | ({"z": "z", "p": "P>|z|"} if tests else {})
-        columns |= {"ci_low": f"{level} low", "ci_high": f"{level} high"}
+        columns = interval_columns(self.view.level, tests)
         if self.fit.bootstrap:
             columns |= {"pct_low": "Pct. low", "pct_high": "Pct. high"}
         return columns
 
-    def _regression(self, title: str, entries: Sequence[_Entry], ratio: str) -> Table:
+    def _regression(self, title: str, entries: Sequence[Entry], ratio: str) -> Table:
         if not self.view.side_by_side:
             return self._stacked(title, entries, ratio if self.view.eform else "Coef.")
         title += f": {ratio.lower()}" if self.view.eform and ratio != "Coef." else ""
         return self._side_by_side(title, entries, intervals=True)
 
-    def _stacked(self, title: str, entries: Sequence[_Entry], estimate: str) -> Table:
+    def _stacked(self, title: str, entries: Sequence[Entry], estimate: str) -> Table:
         columns = {"estimate": estimate} | self._columns(tests=not self.fit.bootstrap)
         if not self._has_errors and any(entry.parameter.flagged for entry in entries):
             columns["se"] = ""
         rows: list[Row] = []
         for heading, members in groupby(entries, self._heading):
             rows += [heading] if heading else []
-            rows += [(self._name(e.parameter), *map(e.cell, columns)) for e in members]
+            rows += with_headings((e.worded, [[*map(e.cell, columns)]]) for e in members)
         notes = self._notes(entries)
         if "pct_low" in columns:
             notes.insert(0, f"The {self.view.level:g}% normal interval, then the percentile one.")
         return Table(title, ("Term", *columns.values()), rows, notes)
 
-    def _heading(self, entry: _Entry) -> str:
-        name = f"Class {self._classes[entry.parameter.class_ - 1]}" if self.fit.k > 1 else ""
+    def _heading(self, entry: Entry) -> str:
+        name = f"Class {self._class_name(entry)}" if self.fit.k > 1 else ""
         return ": ".join(filter(None, (name, _MARGINAL_BLOCKS.get(entry.parameter.block))))
 
-    def _side_by_side(self, title: str, entries: Sequence[_Entry], intervals: bool) -> Table:
-        blocks: dict[str, dict[tuple[str, int], dict[int, _Entry]]] = {}
-        # A count, because two levels of different variables can spell the same term.
-        repeats: Counter[tuple[str, int, str]] = Counter()
+    def _side_by_side(self, title: str, entries: Sequence[Entry], intervals: bool) -> Table:
+        blocks: dict[str, dict[tuple[Worded, int], dict[int, Entry]]] = {}
+        # A count, because two levels can have the same label.
+        repeats: Counter[tuple[str, int, Worded]] = Counter()
         for entry in entries:
-            block, j, name = (
+            key = block, j, worded = (
                 entry.parameter.block,
-                entry.parameter.class_,
-                self._name(entry.parameter),
+                entry.parameter.class_ or 1,
+                entry.worded,
             )
-            repeats[block, j, name] += 1
-            blocks.setdefault(block, {}).setdefault((name, repeats[block, j, name]), {})[j] = entry
+            repeats[key] += 1
+            blocks.setdefault(block, {}).setdefault((worded, repeats[key]), {})[j] = entry
         rows: list[Row] = []
-        classes = sorted({entry.parameter.class_ for entry in entries})
+        classes = sorted({entry.parameter.class_ or 1 for entry in entries})
         for block, terms in blocks.items():
             rows += [_MARGINAL_BLOCKS[block]] if block in _MARGINAL_BLOCKS else []
-            for (name, _), across in terms.items():
-                rows += self._term_rows(name, [across.get(j) for j in classes], intervals)
-        header = ("Term", *(f"Class {j}" for j in classes))
+            rows += with_headings(
+                (worded, list(self._term_rows([across.get(j) for j in classes], intervals)))
+                for (worded, _), across in terms.items()
+            )
+        header = ("Term", *(f"Class {self._classes[j - 1]}" for j in classes))
         return Table(title, header, rows, [*self._legend(intervals), *self._notes(entries)])
 
-    def _term_rows(
-        self, name: str, across: Sequence[_Entry | None], intervals: bool
-    ) -> Iterator[Row]:
-        def cells(pattern: str, *columns: str) -> Iterator[str]:
-            return (pattern.format(*map(one.cell, columns)) if one else "" for one in across)
+    def _term_rows(self, across: Sequence[Entry | None], intervals: bool) -> Iterator[list[str]]:
+        def cells(pattern: str, *columns: str) -> list[str]:
+            return [pattern.format(*map(one.cell, columns)) if one else "" for one in across]
 
-        yield name, *cells("{}", "estimate")
+        yield cells("{}", "estimate")
         if self._has_errors or any(entry and entry.parameter.flagged for entry in across):
-            yield "", *cells("({})", "se")
+            yield cells("({})", "se")
         if self._has_errors and intervals:
             for kind in ("ci", "pct") if self.fit.bootstrap else ("ci",):
-                yield "", *cells("[{}, {}]", f"{kind}_low", f"{kind}_high")
+                yield cells("[{}, {}]", f"{kind}_low", f"{kind}_high")
 
     def _legend(self, intervals: bool) -> list[str]:
         kinds = "normal, then percentile," if self.fit.bootstrap else "confidence"
         brackets = f"; {self.view.level:g}% {kinds} intervals in brackets" if intervals else ""
         return [f"Standard errors in parentheses{brackets}."] if self._has_errors else []
 
-    def _notes(self, entries: Iterable[_Entry]) -> list[str]:
+    def _notes(self, entries: Iterable[Entry]) -> list[str]:
         parameters = [entry.parameter for entry in entries]
-        notes = [_FLAG_NOTE] if any(parameter.flagged for parameter in parameters) else []
+        notes = [FLAG_NOTE] if any(parameter.flagged for parameter in parameters) else []
         constants = (p for p in parameters if p.block == "dispersion" and p.range != "real")
         if extras := dict.fromkeys(
             [*(p.term for p in constants), *(p.term for p in parameters if p.block == "cut")]

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 MISSING = "."
+INDENT = "  "
+"""Before a row's name, it sets the row under the one above."""
 
 Row = Sequence[str] | str
 """A cell for each column; or one string, which is a heading across them all."""
@@ -43,7 +45,7 @@ def figure(value: float | None, error: float | None = None) -> str:
     size = math.floor(math.log10(abs(value)))
     resolved = min(size - math.floor(math.log10(error)) + 2, 15) if error else 0
     if size < -4 or size >= max(9, resolved):
-        return f"{value:.{max(4, resolved) - 1}e}"
+        return f"{value:.{min(max(4, resolved), 7 if size < 15 else 4) - 1}e}"
     digits = max(min(max(size + 5, 4), 6), resolved)
     return f"{value:.{max(digits - size - 1, 0)}f}"
 

@@ -28,6 +28,14 @@ def words(value: object) -> list[str]:
     return text.replace(",", " ").split()
 
 
+def names_in(value: object) -> list[str]:
+    """Names that may hold spaces: a list, or text with commas between them."""
+    texts = [*map(str, listed(value))]
+    if isinstance(value, str):
+        texts = value.split(",") if "," in value else value.split()
+    return [text.strip() for text in texts]
+
+
 def class_counts(value: object) -> tuple[int, ...]:
     """The numbers in a list such as `2 4`, `1/6`, `1-6` or `2(2)8`, in increasing order."""
     counts: set[int] = set()

@@ -6,11 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
+from cwmglm_cli.core.analysis.class_means import replicated_means
 from cwmglm_cli.core.analysis.delta import as_bytes
 from cwmglm_cli.core.analysis.estimates import reported_values, wald_test
 from cwmglm_cli.core.analysis.fitted import Fitted
 from cwmglm_cli.core.analysis.fitting import HARD_ERRORS
 from cwmglm_cli.core.analysis.information import covariance
+from cwmglm_cli.core.analysis.latent_class_fit import goodness_of_fit, has_a_table
 from cwmglm_cli.core.analysis.simulation import check_replicable, replicate_sample
 from cwmglm_cli.core.arrays import Array, best_assignment
 from cwmglm_cli.core.data.sample import Sample
@@ -22,7 +24,7 @@ from cwmglm_cli.core.errors import FitError, InputError
 from cwmglm_cli.core.limits import MAX_KEPT_COVARIANCE
 from cwmglm_cli.core.long_table import Estimate
 from cwmglm_cli.core.model import Model
-from cwmglm_cli.core.results import BootstrapReport, Fit, WaldTest
+from cwmglm_cli.core.results import BootstrapReport, Fit, GoodnessOfFit, WaldTest
 from cwmglm_cli.core.rows import Rows
 from cwmglm_cli.core.runtime import map_tasks
 
@@ -46,21 +48,32 @@ class Resampler:
 
     def refits(self, reps: int) -> Array:
         """(valid replicates, k, width) parameters, with classes in the estimate's order."""
+        return self.refits_and_g2(reps)[0]
+
+    def refits_and_g2(self, reps: int) -> tuple[Array, Array]:
+        """With the G² of each parametric replicate that has one."""
         size = (
             10 if self.parametric else min(_MOST_A_BATCH, max(1, _BATCH_WEIGHTS // len(self.rows)))
         )
         batches = [range(first, min(reps, first + size)) for first in range(0, reps, size)]
-        return np.concatenate(map_tasks(self._batch, batches, "Bootstrapping"))
+        thetas, statistics = zip(*map_tasks(self._batch, batches, "Bootstrapping"), strict=True)
+        return np.concatenate(thetas), np.concatenate(statistics)
 
-    def _batch(self, numbers: Sequence[int]) -> Array:
+    def _batch(self, numbers: Sequence[int]) -> tuple[Array, list[float]]:
         generators = [np.random.default_rng([self.seed, number]) for number in numbers]
-        if self.parametric:
-            samples = (
-                replicate_sample(self.model, self.theta, self.rows, rng) for rng in generators
-            )
-            return self._relabel(np.concatenate([self._refit(rows, None) for rows in samples]))
-        weights = np.array([self._weights(rng) for rng in generators])
-        return self._relabel(self._refit(self.rows, weights[self._holds_every_level(weights)]))
+        if not self.parametric:
+            weights = np.array([self._weights(rng) for rng in generators])
+            return self._relabel(
+                self._refit(self.rows, weights[self._holds_every_level(weights)])
+            ), []
+        thetas, statistics = [], []
+        for rng in generators:
+            rows = replicate_sample(self.model, self.theta, self.rows, rng)
+            thetas.append(self._refit(rows, None))
+            for theta in thetas[-1] if has_a_table(self.model) else ():
+                if found := goodness_of_fit(Fitted(self.model, theta, Sample.of(rows))):
+                    statistics.append(found.g2)
+        return self._relabel(np.concatenate(thetas)), statistics
 
     def _weights(self, rng: np.random.Generator) -> Array:
         weights = self.rows.row_weights
@@ -108,27 +121,36 @@ class Resampler:
         return model.arrange(replicates)
 
 
+def resampler_of(fitted: Fitted, seed: int, parametric: bool, cluster: str | None) -> Resampler:
+    """Of a model's own sample."""
+    if parametric:
+        check_replicable(fitted.model, fitted.sample)
+    rows = fitted.sample.rows()
+    clusters = np.unique(rows.columns[cluster], return_inverse=True)[1] if cluster else None
+    if clusters is not None and not clusters.any():
+        raise InputError(f"{cluster} has a single value, so there are no clusters to resample.")
+    return Resampler(fitted.model, fitted.theta, rows, seed, parametric, clusters)
+
+
 def bootstrap_fit(
     fit: Fit, fitted: Fitted, reps: int, seed: int, parametric: bool, cluster: str | None
 ) -> Fit:
     """The fit with its standard errors and tests replaced by the bootstrap's."""
-    if parametric:
-        check_replicable(fitted.model, fitted.sample)
-    model, rows = fitted.model, fitted.sample.rows()
-    clusters = np.unique(rows.columns[cluster], return_inverse=True)[1] if cluster else None
-    if clusters is not None and not clusters.any():
-        raise InputError(f"{cluster} has a single value, so there are no clusters to resample.")
-    thetas = Resampler(model, fitted.theta, rows, seed, parametric, clusters).refits(reps)
+    model, resampler = fitted.model, resampler_of(fitted, seed, parametric, cluster)
+    (thetas, statistics), clusters = resampler.refits_and_g2(reps), resampler.clusters
     if len(thetas) < 2:
         raise FitError(
             f"{reps - len(thetas)} of {reps} replicates failed: they collapsed, did not converge, "
             "or lacked a level of a factor. Try --parametric, or a smaller model."
         )
     values = reported_values(model, thetas)
+    if len(fit.parameters) > (own := values.shape[1]):
+        means = replicated_means(model, thetas, resampler.rows).reshape(len(thetas), -1)
+        values = np.hstack([values, means[:, own - len(fit.parameters) :]])
     errors = values.std(axis=0, ddof=1)
     identified = fit.identified and (fit.specification.vce != "none" or _has_a_peak(fitted))
     void = [parameter.flagged or not identified for parameter in fit.parameters]
-    errors[(np.ptp(values, axis=0) == 0) | void] = np.nan
+    errors[(np.ptp(values, axis=0) <= 1e-14 * np.abs(values[0])) | void] = np.nan
     parameters = tuple(
         replace(parameter, se=se if np.isfinite(se) else None)
         for parameter, se in zip(fit.parameters, errors.tolist(), strict=True)
@@ -149,13 +171,23 @@ def bootstrap_fit(
         parameters=parameters,
         identified=identified,
         theta_covariance=as_bytes(covariance_of(thetas)) if identified and small else b"",
-        wald=_equality_tests(fit, model, values + 0 * errors),
+        wald=_equality_tests(fit, model, (values + 0 * errors)[:, :own]),
+        goodness_of_fit=_with_bootstrap_p(
+            fit.goodness_of_fit or goodness_of_fit(fitted), statistics
+        ),
         clusters=None if clusters is None else int(clusters.max()) + 1,
         bootstrap=BootstrapReport(
             kind, reps, failed, seed, cluster, tuple(map(tuple, values.tolist()))
         ),
         warnings=tuple(warnings),
     )
+
+
+def _with_bootstrap_p(found: GoodnessOfFit | None, statistics: Array) -> GoodnessOfFit | None:
+    if found is None or not len(statistics):
+        return found
+    exceeding = int((statistics >= found.g2 - 1e-6).sum())
+    return replace(found, p_bootstrap=(1 + exceeding) / (1 + len(statistics)))
 
 
 def covariance_of(thetas: Array) -> Array:
@@ -190,6 +222,6 @@ def _equality_tests(fit: Fit, model: Model, values: Array) -> tuple[WaldTest, ..
     # The regression's estimates come last.
     reported = glm.reported(fit.k)
     places = reported.cumsum().reshape(reported.shape) - 1 - reported.sum()
-    estimates = np.array([parameter.estimate for parameter in fit.parameters])
+    estimates = np.array([p.estimate for p in fit.parameters[: values.shape[1]]])
     by_term = ((term, places[classes, place]) for place, term, classes in glm.contrasts())
     return tuple(wald_test(term, estimates[own], np.cov(values[:, own].T)) for term, own in by_term)

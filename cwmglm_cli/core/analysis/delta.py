@@ -5,8 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from cwmglm_cli.core.arrays import Array, diagonal, pack, unpack
+from cwmglm_cli.core.derived import JointTest
+from cwmglm_cli.core.intervals import chi2_tail
 
 _STEP_IN_ERRORS = 1e-4
+_REDUNDANT = 1e-12
 
 
 def as_bytes(covariance: Array) -> bytes:
@@ -38,3 +41,15 @@ def jacobian(
 def standard_errors(slopes: Array, covariance: Array) -> Array:
     """Of the quantities whose `jacobian` this is."""
     return np.asarray(np.sqrt(np.vecdot(slopes @ covariance, slopes).clip(0)))
+
+
+def joint_test(term: str, values: Array, covariance: Array) -> JointTest:
+    """That all the values are 0. Those that follow from others do not count in df."""
+    errors = np.sqrt(diagonal(covariance).clip(0))
+    if not (np.isfinite(covariance).all() and (varies := errors > 0).any()):
+        return JointTest(term, None, len(values), None)
+    errors = errors[varies]
+    sizes, axes = np.linalg.eigh(covariance[np.ix_(varies, varies)] / np.outer(errors, errors))
+    kept = sizes > _REDUNDANT * sizes[-1]
+    statistic = float(((values[varies] / errors @ axes[:, kept]) ** 2 / sizes[kept]).sum())
+    return JointTest(term, statistic, int(kept.sum()), chi2_tail(statistic, int(kept.sum())))

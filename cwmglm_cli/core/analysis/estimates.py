@@ -5,10 +5,10 @@ from itertools import compress
 import numpy as np
 
 from cwmglm_cli.core.analysis.boundaries import FLAT
+from cwmglm_cli.core.analysis.delta import joint_test
 from cwmglm_cli.core.analysis.fitted import Fitted
 from cwmglm_cli.core.analysis.information import Covariance
 from cwmglm_cli.core.arrays import Array, diagonal
-from cwmglm_cli.core.intervals import chi2_tail
 from cwmglm_cli.core.long_table import Estimate
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.parts.base import Parameter, Part
@@ -29,6 +29,18 @@ def _jacobians(part: Part, theta: Array) -> Array:
     """(k, reported, width) exact derivatives of the report, by a complex step."""
     nudges = 1j * _STEP * np.eye(part.width)
     return np.array([part.report(own + nudges).imag.T / _STEP for own in theta])
+
+
+def reported_slopes(model: Model, theta: Array) -> Array:
+    """(parameters, theta.size) the derivatives of `reported_values`."""
+    pieces = []
+    for part, own in model.split(theta):
+        classes, places = np.nonzero(part.reported(model.k))
+        pieces.append(slopes := np.zeros((len(classes), *theta.shape)))
+        slopes[range(len(classes)), classes, model.span(part)] = _jacobians(part, own)[
+            classes, places
+        ]
+    return np.concatenate(pieces).reshape(-1, theta.size)
 
 
 def _touched(jacobians: Array, directions: Array) -> Array:
@@ -108,8 +120,7 @@ def wald_test(term: str, values: Array, covariance: Array) -> WaldTest:
     """That a coefficient's values in some classes are equal."""
     df = len(values) - 1
     contrasts = np.hstack([-np.ones((df, 1)), np.eye(df)])
-    spread = contrasts @ covariance @ contrasts.T
-    if not np.isfinite(spread).all() or np.linalg.matrix_rank(spread, hermitian=True) < df:
-        return WaldTest(term, None, df, None)
-    statistic = float(contrasts @ values @ np.linalg.solve(spread, contrasts @ values))
-    return WaldTest(term, statistic, df, chi2_tail(statistic, df))
+    test = joint_test(term, contrasts @ values, contrasts @ covariance @ contrasts.T)
+    return (
+        WaldTest(term, test.chi2, df, test.p) if test.df == df else WaldTest(term, None, df, None)
+    )

@@ -1,20 +1,26 @@
 """Fit one model, and assemble everything that is reported about it."""
 
-import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from cwmglm_cli.core.analysis.boundaries import settle, with_flat_coefficients
+from cwmglm_cli.core.analysis.class_means import class_means
 from cwmglm_cli.core.analysis.delta import as_bytes
 from cwmglm_cli.core.analysis.deviance import decompose
 from cwmglm_cli.core.analysis.estimates import tabulate
 from cwmglm_cli.core.analysis.information import Covariance, covariance
+from cwmglm_cli.core.analysis.latent_class_fit import (
+    bivariate_residuals,
+    cell_count,
+    goodness_of_fit,
+)
 from cwmglm_cli.core.analysis.misfit import MISFIT, MOST_CHECKED, response_checks
 from cwmglm_cli.core.analysis.rivals import check_rival, describe_rivals, rival_warning
 from cwmglm_cli.core.analysis.summary import adjusted_rand_index, criteria, cross_table, summarise
 from cwmglm_cli.core.data.encoding import Encoded, mentioning_lost_rows
 from cwmglm_cli.core.em.estimation import Estimator, Solution, check_size
 from cwmglm_cli.core.em.runs import Runs
-from cwmglm_cli.core.limits import MAX_KEPT_COVARIANCE, check_memory
+from cwmglm_cli.core.limits import check_memory
 from cwmglm_cli.core.long_table import Estimate
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.results import Fit, SearchReport
@@ -49,7 +55,7 @@ def check_information_size(model: Model) -> None:
 
 def identification_problem(model: Model) -> str | None:
     """Categorical variables have only so many frequencies to determine parameters with."""
-    cells = math.prod(math.inf if part.by_row else part.cell_count() for part in model.parts)
+    cells = cell_count(model)
     s = model.specification
     if s.concomitant or s.labels or model.df <= cells - 1:
         return None
@@ -78,6 +84,8 @@ def assemble(encoded: Encoded, solution: Solution) -> Fit:
     if identified:
         undetermined = with_flat_coefficients(fitted, float(run.loglik[0]), undetermined)
     parameters, wald = tabulate(fitted, undetermined, errors)
+    means, slopes = class_means(fitted, errors.matrix if errors else None)
+    means = means if identified else [replace(mean, se=None) for mean in means]
     warnings = [*encoded.notes, *[_SPURIOUS] * (s.rival in solution.spurious)]
     warnings += _warnings(model, run, problem, parameters, errors)
     warnings += [
@@ -90,7 +98,6 @@ def assemble(encoded: Encoded, solution: Solution) -> Fit:
     if model.regression:
         checks = response_checks(model, fitted.theta, fitted.sample.miniature(MOST_CHECKED, 0))
         warnings += [MISFIT + check.text for check in checks if check.failed]
-    small = fitted.theta.size <= MAX_KEPT_COVARIANCE
     return Fit(
         specification=s,
         codebook=model.codebook,
@@ -111,7 +118,7 @@ def assemble(encoded: Encoded, solution: Solution) -> Fit:
         prior=summary.priors(fitted),
         sizes=summary.sizes,
         mean_posteriors=summary.mean_posteriors,
-        parameters=parameters,
+        parameters=(*parameters, *means),
         deviance=decompose(fitted),
         wald=wald,
         class_labels=class_labels(model),
@@ -120,7 +127,10 @@ def assemble(encoded: Encoded, solution: Solution) -> Fit:
         clusters=errors.clusters if errors else None,
         identified=identified,
         rivals=rivals,
-        theta_covariance=as_bytes(errors.matrix) if errors and small else b"",
+        theta_covariance=as_bytes(errors.matrix) if errors else b"",
+        response_slopes=slopes.astype("<f8").tobytes(),
+        goodness_of_fit=goodness_of_fit(fitted),
+        bivariate_residuals=tuple(bivariate_residuals(fitted)),
         warnings=tuple(warnings),
     )
 

@@ -86,17 +86,17 @@ def _without(space: TangentSpace, directions: Array) -> TangentSpace:
     return TangentSpace(space.moving, space.basis[:, kept], curvature)
 
 
-def covariance(fitted: Fitted, undetermined: list[Array]) -> Covariance:
-    """By the specification's `vce`. Hard classes count as known."""
+def covariance(fitted: Fitted, undetermined: list[Array], vce: str | None = None) -> Covariance:
+    """By default under the specification's `vce`. Hard classes count as known."""
     model, free = fitted.model, _FreeDirections(fitted, undetermined)
-    vce, whole = model.specification.vce, np.zeros((free.size, free.size))
+    vce, whole = vce or model.specification.vce, np.zeros((free.size, free.size))
     for part, places in zip(model.parts, free.places, strict=True):
         measure = part.conditional_information if vce == "conditional" else part.information
         whole[np.ix_(places, places)] = measure(*fitted.of(part))
     observed = complete = free.restrict(whole) - free.curvature
     if vce != "conditional" and not model.specification.hard and model.k > 1:
         lost = partial(_lost_information, model, fitted.theta, fitted.posterior)
-        observed = complete - free.restrict(fitted.sample.total(lost, _chunk_rows(model)))
+        observed = complete - free.restrict(fitted.sample.total(lost, score_chunk_rows(model)))
     matrix, flat = _invert(observed, complete)
     clusters = None
     if vce in ("robust", "cluster"):
@@ -108,14 +108,15 @@ def covariance(fitted: Fitted, undetermined: list[Array]) -> Covariance:
     return Covariance(free.lift(free.lift(matrix).T), free.lift(flat), clusters)
 
 
-def _chunk_rows(model: Model) -> int:
+def score_chunk_rows(model: Model) -> int:
+    """How many rows' scores to hold at a time."""
     size = model.k * model.width
     rows = max(400_000 // size, min(size, 2048)) / model.codebook.visits
     return max(1, round(min(rows, max(model.chunk_rows, min(size, 2048)))))
 
 
-def _scores(model: Model, theta: Array, rows: Rows) -> Array:
-    """(k, width, rows). A subject's is the sum of its rows'."""
+def class_scores(model: Model, theta: Array, rows: Rows) -> Array:
+    """(k, width, rows) derivatives of each class's log-density. A subject's sums its rows'."""
     scores = [
         rows.summed(part.scores(own, rows.each)) if part.by_row else part.scores(own, rows)
         for part, own in model.split(theta)
@@ -129,7 +130,7 @@ def _lost_information(model: Model, theta: Array, posterior: Posterior, rows: Ro
     if not doubtful.any():
         return np.zeros((theta.size, theta.size))
     rows, shares = rows.take(doubtful), shares[:, doubtful]
-    scores = _scores(model, theta, rows)
+    scores = class_scores(model, theta, rows)
     # Negligible shares would fill the products with slow subnormal numbers.
     roots = np.sqrt(np.where(shares > 1e-40, shares, 0.0))[:, None]
     scores *= roots * np.sqrt(rows.row_weights)
@@ -173,27 +174,32 @@ def _inverse_if_above(matrix: Array, floor: Array) -> Array | None:
     return np.asarray(upper + upper.T)
 
 
+def weighted_scores(model: Model, theta: Array, rows: Rows, memberships: Array) -> Array:
+    """(theta.size, rows) derivatives of the mixture's log-density, times the rows' weights."""
+    scores = class_scores(model, theta, rows)
+    scores *= np.where(memberships > 1e-40, memberships, 0.0)[:, None]
+    for part, own in model.split(theta):
+        scores[:, model.span(part)] += part.shared_scores(own, rows) * rows.row_weights
+    return scores.reshape(theta.size, -1)
+
+
 def _meat(fitted: Fitted) -> tuple[Array, float]:
     """The sum of the outer products of the rows' or clusters' scores, and how many there are."""
     model, theta, memberships = fitted.model, fitted.theta, fitted.memberships
     cluster, repeated = model.specification.cluster, bool(model.specification.fweight)
 
-    def weighted_scores(rows: Rows) -> Array:
-        shares = memberships(rows)
-        scores = _scores(model, theta, rows) * np.where(shares > 1e-40, shares, 0.0)[:, None]
-        for part, own in model.split(theta):
-            scores[:, model.span(part)] += part.shared_scores(own, rows) * rows.row_weights
-        return scores.reshape(theta.size, -1)
+    def scores_of(rows: Rows) -> Array:
+        return weighted_scores(model, theta, rows, memberships(rows))
 
     def products(rows: Rows) -> Array:
-        scores = weighted_scores(rows) / (np.sqrt(rows.row_weights) if repeated else 1.0)
+        scores = scores_of(rows) / (np.sqrt(rows.row_weights) if repeated else 1.0)
         return np.asarray(scores @ scores.T)
 
     if not cluster:
-        return fitted.sample.total(products, _chunk_rows(model)), fitted.sample.n
+        return fitted.sample.total(products, score_chunk_rows(model)), fitted.sample.n
     pieces = fitted.sample.total(
-        lambda rows: _by_cluster([(rows.columns[cluster], weighted_scores(rows))]),
-        _chunk_rows(model),
+        lambda rows: _by_cluster([(rows.columns[cluster], scores_of(rows))]),
+        score_chunk_rows(model),
         lambda left, right: left + right if len(left) < 32 else _by_cluster(left + right),
     )
     [(identifiers, sums)] = _by_cluster(pieces)

@@ -12,8 +12,7 @@ from cwmglm_cli.core.specification import Specification
 
 def distinct_rows(rows: Rows, specification: Specification) -> Rows:
     """In an order that depends on their values alone. Each has the position of its first copy."""
-    values = rows.each.matrix(specification.likelihood_variables) + 0.0  # That turns -0 into 0.
-    bits = np.where(np.isnan(values), np.inf, values).view(np.uint64)
+    bits = _bits(rows.each.matrix(specification.likelihood_variables))
     if rows.visits:
         # A subject's rows are in no order, so two sums of their hashes stand for them.
         bits = rows.summed(np.array([_hashes(bits, seed) for seed in (1, 2)]))
@@ -23,6 +22,16 @@ def distinct_rows(rows: Rows, specification: Specification) -> Rows:
     firsts = np.flatnonzero(np.r_[True, (bits[:, 1:] != bits[:, :-1]).any(axis=0)])
     weights = np.add.reduceat(rows.row_weights[order], firsts)
     return replace(rows.take(order[firsts]), weights=None if (weights == 1).all() else weights)
+
+
+def hashes(values: Array) -> Array:
+    """For (variables, rows) values, a 64-bit number that only equal rows share."""
+    return _hashes(_bits(values), 0)
+
+
+def _bits(values: Array) -> Array:
+    """Adding 0 turns -0 into 0."""
+    return np.where(np.isnan(values), np.inf, values + 0.0).view(np.uint64)
 
 
 def _hashes(bits: Array, seed: int) -> Array:

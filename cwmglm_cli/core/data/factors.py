@@ -1,6 +1,7 @@
 """What the columns' types say about the terms of a regression."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -18,10 +19,20 @@ _WITH_A_SIGN = re.compile(r"[-+(]?[$€£¥]? ?-?\d[\d.,]* ?[%$€£)]?")
 
 
 def with_typed_terms(specification: Specification, sources: Shards[Source]) -> Specification:
-    """Text and categories are factors without `i.`, and a factor has its `fvset` base."""
+    """The specification with its `typed_equations`."""
     s = specification
-    atoms, equations = s.atoms, {option: getattr(s, option) for option in REGRESSOR_OPTIONS}
-    numeric = (*s.xnormal, *s.xpoisson, *s.xbinomial)
+    equations = {option: getattr(s, option) for option in REGRESSOR_OPTIONS}
+    retyped: dict[str, Any] = typed_equations(
+        equations, sources, (*s.xnormal, *s.xpoisson, *s.xbinomial)
+    )
+    return replace(s, **retyped)
+
+
+def typed_equations(
+    equations: dict[str, tuple[Term, ...]], sources: Shards[Source], numeric: Sequence[str] = ()
+) -> dict[str, tuple[Term, ...]]:
+    """Text and categories are factors without `i.`, and a factor has its `fvset` base."""
+    atoms = [atom for terms in equations.values() for term in terms for atom in term]
     # In a product, a variable is continuous only if c. says so.
     stated_numbers = {
         a.variable
@@ -33,7 +44,7 @@ def with_typed_terms(specification: Specification, sources: Shards[Source]) -> S
     }
     names = list({a.variable for a in atoms if not a.factor} - {*numeric, *stated_numbers})
     if not atoms:
-        return s
+        return equations
     facts = sources.collect(
         lambda one: ([word_surplus(one, n) for n in names], one.frame.attrs.get("bases", {}))
     )
@@ -49,8 +60,7 @@ def with_typed_terms(specification: Specification, sources: Shards[Source]) -> S
     def terms(given: tuple[Term, ...]) -> tuple[Term, ...]:
         return tuple(dict.fromkeys(tuple(map(retyped, term)) for term in given))
 
-    typed_terms: dict[str, Any] = {option: terms(own) for option, own in equations.items()}
-    return replace(s, **typed_terms)
+    return {option: terms(own) for option, own in equations.items()}
 
 
 def word_surplus(source: Source, name: str) -> int:

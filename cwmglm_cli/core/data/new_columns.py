@@ -42,16 +42,17 @@ class Layout:
 
     def __init__(self, source: Source, s: Specification, rows: Rows) -> None:
         self._rows, self._occasions, self._index = rows, s.occasions, source.frame.index
-        self._positions, self._owners = rows.positions, np.arange(len(rows))
+        self.positions, self.owners = rows.positions, np.arange(len(rows))
+        """The data's rows that belong to one of `rows`, and which that is."""
         if s.id:  # A subject's rows that were dropped for a blank are still its own.
             table = read_table(source, {s.id: Role()})
             keys = pd.Index(table.columns[s.id])
             owners = pd.Index(keys[table.positions.searchsorted(rows.positions)]).get_indexer(keys)
-            self._positions, self._owners = table.positions[owners >= 0], owners[owners >= 0]
+            self.positions, self.owners = table.positions[owners >= 0], owners[owners >= 0]
 
     def of_subject(self, name: str, label: str, values: Any) -> Column:
         """A column that has one value in all the rows of a subject."""
-        return name, label, values[self._owners] if self._rows.visits else values
+        return name, label, values[self.owners] if self._rows.visits else values
 
     def of_row(self, name: str, label: str, values: Array) -> Iterator[Column]:
         """One column, or in wide data one for each occasion."""
@@ -65,7 +66,7 @@ class Layout:
             yield f"{name}_{t + 1}", f"{label}, occasion {t + 1}", column
 
     def frame(self, columns: Iterable[Column]) -> pd.DataFrame:
-        return as_frame(columns, self._positions, self._index)
+        return as_frame(columns, self.positions, self._index)
 
 
 def as_frame(columns: Iterable[Column], positions: Array, index: "pd.Index[Any]") -> pd.DataFrame:

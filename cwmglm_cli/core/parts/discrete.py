@@ -140,7 +140,7 @@ class _Categories(Counted):
         self.width = self.feature_count = sum(sizes)
         self._owners = np.repeat(np.arange(len(sizes)), sizes)
         self._firsts = np.cumsum([0, *sizes[:-1]])
-        self._spans = [slice(a, a + size) for a, size in zip(self._firsts, sizes, strict=True)]
+        self.spans = [slice(a, a + size) for a, size in zip(self._firsts, sizes, strict=True)]
 
     def start(self) -> Array:
         return 1 / np.bincount(self._owners)[self._owners]
@@ -163,7 +163,7 @@ class _Categories(Counted):
         largest = [
             j * self.width + span.start + shares[span].argmax()
             for j, shares in enumerate(theta)
-            for span in self._spans
+            for span in self.spans
         ]
         partners = np.reshape(largest, (len(theta), -1))[:, self._owners].ravel()
         basis = np.eye(theta.size)
@@ -228,7 +228,7 @@ class MultinomialCovariates(_Categories):
 
     def features(self, rows: Rows, out: Array) -> float:
         out[:] = 0
-        for variable, span in zip(self.variables, self._spans, strict=True):
+        for variable, span in zip(self.variables, self.spans, strict=True):
             numbers = variable.level_numbers(rows[variable.name])
             out[span][numbers, np.arange(len(rows))] = numbers >= 0
         return 0.0
@@ -241,7 +241,7 @@ class MultinomialCovariates(_Categories):
         ]
 
     def coordinates(self, theta: Array, rows: Rows) -> Array:
-        commonest = [span.start + np.argsort(-theta[0, span])[:6] for span in self._spans]
+        commonest = [span.start + np.argsort(-theta[0, span])[:6] for span in self.spans]
         return np.asarray(self._features(rows)[np.concatenate(commonest)])
 
     def cell_count(self) -> float:
@@ -249,12 +249,12 @@ class MultinomialCovariates(_Categories):
 
     def expect(self, theta: Array, rows: Rows) -> dict[str, Array]:
         shares = np.broadcast_to(theta[..., None], (*theta.shape, len(rows)))
-        return {v.name: shares[:, s] for v, s in zip(self.variables, self._spans, strict=True)}
+        return {v.name: shares[:, s] for v, s in zip(self.variables, self.spans, strict=True)}
 
     def draw(
         self, theta: Array, classes: Array, rows: Rows, rng: np.random.Generator
     ) -> dict[str, Array]:
         return {
             variable.name: variable.level_values[choose_rows(theta[classes, span].T, rng)]
-            for variable, span in zip(self.variables, self._spans, strict=True)
+            for variable, span in zip(self.variables, self.spans, strict=True)
         }

@@ -54,9 +54,9 @@ class Distribution:
             means = means + end.y * family.cdf(end, *arguments) - family.mean_below(end, *arguments)
         means = means * self.trials + response.shift
         if (point := response.point) is not None and response.categorical:
-            means[0] = (response.variable.level_values == point)[:, None]
+            means[..., 0, :, :] = (response.variable.level_values == point)[:, None]
         elif point is not None:
-            means[0] = np.nan if response.event else point
+            means[..., 0, :] = np.nan if response.event else point
         return np.asarray(means)
 
     def cdf(self, y: Array) -> Array:

@@ -26,8 +26,8 @@ from cwmglm_cli.core.parts.regression import Regression
 from cwmglm_cli.core.rows import Rows
 from cwmglm_cli.core.specification import Specification
 
-# The residuals' squares come from sums of products, which leave no digits below this.
-_LOG_COLLAPSE = np.log(1e-12)
+# The residuals' squares come from sums of products, which leave few digits below this.
+_LOG_COLLAPSE = np.log(1e-8)
 # A variance whose whole effect on the log-likelihood is less than this is on its boundary.
 _NO_EFFECT = 1e-6
 

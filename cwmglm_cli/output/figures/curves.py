@@ -6,9 +6,11 @@ from matplotlib.figure import Figure
 
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.data.new_rows import regression_inputs
+from cwmglm_cli.core.rows import Rows
 from cwmglm_cli.output.figures import style
 from cwmglm_cli.output.figures.kinds import horizontal_choices
 from cwmglm_cli.output.figures.request import Request
+from cwmglm_cli.output.figures.scales import Scale
 from cwmglm_cli.output.figures.scene import MOST_POINTS, Scene, class_names, weighted_quantiles
 from cwmglm_cli.output.figures.section import (
     Horizontal,
@@ -20,15 +22,18 @@ from cwmglm_cli.output.figures.section import (
 )
 
 _MOST_PANELS = 12
+_ROWS_SHUFFLED = 3000
 
 
 def regression(scene: Scene, request: Request) -> Figure:
     choices = horizontal_choices(scene.fit)
-    name = horizontal_variable(request, choices, _by_strength(scene) or choices, scene.rows)
+    name = (None if request.against else _most_telling(scene)) or horizontal_variable(
+        request, choices, choices, scene.rows
+    )
     scene = scene.having(scene.y.name, name)
     section = Section.of(scene, request, name, regression_inputs(scene.model))
     curves, notes = _curves(scene, section), [_reading_note(section.horizontal), section.note]
-    if doubtful := ", ".join(str(j + 1) for j in _undetermined(scene)):
+    if doubtful := ", ".join(str(j + 1) for j in scene.undetermined):
         notes.append(f"Some coefficients are not determined in class {doubtful}: see the tables.")
     if scene.glm.response.categorical:
         figure = _level_panels(scene, section.horizontal, curves, notes)
@@ -40,13 +45,31 @@ def regression(scene: Scene, request: Request) -> Figure:
     return style.finish(figure, title, [*notes, scene.note(MOST_POINTS)], keys)
 
 
-def _by_strength(scene: Scene) -> list[str]:
-    """The regressors, first those with the largest |z| in any class."""
-    strengths = dict.fromkeys(scene.glm.design.variables, 0.0)
-    for p in scene.fit.parameters:
-        if p.block == "glm" and p.se and p.term in strengths:
-            strengths[p.term] = max(strengths[p.term], abs(p.estimate / p.se))
-    return sorted(strengths, key=lambda name: -strengths[name])
+def _most_telling(scene: Scene) -> str | None:
+    """The regressor that moves the fitted means most, as the axis shows them, when it is shuffled.
+
+    So factors, powers and interactions count with their variable, and a class by its size.
+    """
+    glm, some = scene.glm, scene.having(scene.y.name).first(_ROWS_SHUFFLED)
+    y = some.rows[scene.y.name]
+    scale = Scale() if glm.response.categorical else Scale.of(y)
+
+    def means(rows: Rows) -> Array:
+        own = glm.means(scene.coefficients, rows)
+        own = own if glm.response.categorical else scale.forward(own.clip(y.min(), y.max()))
+        return own.reshape(scene.fit.k, -1, len(rows))
+
+    # Within a class, since another class's values may lie where this one has no rows.
+    order, partners = np.argsort(some.classes, kind="stable"), np.empty(len(y), np.intp)
+    for members in np.split(order, np.flatnonzero(np.diff(some.classes[order])) + 1):
+        partners[members] = np.roll(members, 1)
+    fitted, own = means(some.rows), (some.classes, slice(None), np.arange(len(y)))
+
+    def movement(name: str) -> float:
+        moved = means(some.rows.with_columns({name: some.rows[name][partners]})) - fitted
+        return float(some.weights @ (moved[own] ** 2).sum(axis=1))
+
+    return max(glm.variables, key=movement, default=None)
 
 
 def _curves(scene: Scene, section: Section) -> Array:
@@ -88,9 +111,10 @@ def _draw(axes: Axes, scene: Scene, horizontal: Horizontal, y: Array, curves: Ar
             axes.plot(horizontal.places + shifts(k)[j], curve, gid=f"curve-{j + 1}", **mark)
             continue
         low, high = weighted_quantiles(x, scene.posteriors[j] * scene.weights, [0.005, 0.995])
-        step = horizontal.grid[1] - horizontal.grid[0]
-        near = (horizontal.grid >= low - step) & (horizontal.grid <= high + step)
-        dashes = ":" if j in _undetermined(scene) else "-"
+        near = slice(
+            max(0, horizontal.grid.searchsorted(low) - 1), horizontal.grid.searchsorted(high) + 1
+        )
+        dashes = ":" if j in scene.undetermined else "-"
         line = {
             "color": style.colour(j),
             "linestyle": dashes,
@@ -99,10 +123,6 @@ def _draw(axes: Axes, scene: Scene, horizontal: Horizontal, y: Array, curves: Ar
         }
         axes.plot(horizontal.grid[near], curve[near], **line)
     keep_near(axes, y)
-
-
-def _undetermined(scene: Scene) -> list[int]:
-    return sorted({p.class_ - 1 for p in scene.fit.parameters if p.flagged and p.block == "glm"})
 
 
 def _reading_note(horizontal: Horizontal) -> str:

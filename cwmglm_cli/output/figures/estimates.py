@@ -67,7 +67,7 @@ def _wanted_terms(fit: Fit, request: Request) -> list[tuple[str, str]]:
 def _panel(axes: Axes, entries: list[_Entry], k: int, null: float) -> None:
     first = entries[0][0]
     for parameter, row in entries:
-        j = parameter.class_ - 1
+        j = (parameter.class_ or 1) - 1
         if parameter.flagged or row["estimate"] is None:
             _remark(axes, j, "not determined")
             continue

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from cwmglm_cli.core.results import Fit
     from cwmglm_cli.output.figures.request import Request
 
+_MOST_IN_A_MAIN_PAIRS_PLOT = 4
+
 
 @dataclass(frozen=True)
 class Kind:
@@ -27,11 +29,12 @@ class Kind:
 
     def draw(self, subject: object, request: "Request") -> "Figure":
         """`subject` is the model, with its rows if the figure `uses_data`."""
-        from cwmglm_cli.output.figures.style import styled
+        from cwmglm_cli.output.figures.style import retitle, styled
 
         module = import_module(f"{__package__}.{self.module}")
         with styled():
             figure: Figure = getattr(module, self.name)(subject, request)
+            retitle(figure, request.title, request.xtitle, request.ytitle)
         return figure
 
 
@@ -60,6 +63,15 @@ def horizontal_choices(fit: "Fit | DPFit") -> list[str]:
         s.trials,
     ]
     return [name for name in dict.fromkeys(names) if isinstance(name, str)]
+
+
+def items_of(fit: "Fit") -> list[str]:
+    """The covariates that are one of a few answers."""
+    s = fit.specification
+    binary = [
+        name for name, trials in zip(s.xbinomial, s.xbinomial_trials, strict=True) if trials == 1
+    ]
+    return kept(fit, [*binary, *s.xmultinomial])
 
 
 def time_of(fit: "Fit") -> str | None:
@@ -109,6 +121,7 @@ FIT_KINDS = (
         "profiles",
         options=("variables",),
     ),
+    Kind("items", "items", "a categorical covariate", items_of, ("variables",), uses_data=False),
     Kind(
         "coefficients",
         "estimates",
@@ -145,6 +158,7 @@ FIT_KINDS = (
     Kind("trace", "estimates", uses_data=False),
 )
 SELECTION = Kind("selection", "selection", uses_data=False)
+MARGINS = Kind("margins", "margins", uses_data=False)
 DP_KINDS = (
     Kind("predictive", "dp_curves", "a covariate", horizontal_choices, ("against", "at")),
     Kind("partition", "dp_curves", options=("against",)),
@@ -165,7 +179,14 @@ def main_kind(fit: "Fit") -> str:
         return "regression"
     if s.y:
         return "regression" if kept(fit, s.covariates) else "distribution"
-    return "pairs" if kept(fit, s.xnormal) else "profiles"
+    normal, others = kept(fit, s.xnormal), set(kept(fit, s.covariates)) - set(items_of(fit))
+    if not others:
+        return "items"
+    return (
+        "pairs"
+        if 0 < len(normal) <= _MOST_IN_A_MAIN_PAIRS_PLOT or (normal and fit.k == 1)
+        else "profiles"
+    )
 
 
 def report_kinds(fit: "Fit") -> list[Kind]:
@@ -174,7 +195,7 @@ def report_kinds(fit: "Fit") -> list[Kind]:
     spare = {"trace"} if fit.converged else set()
     spare |= {"binary": {"residuals", "distribution"}}.get(support, set())
     spare |= {"distribution"} if support in ("count", "successes", "levels") else set()
-    spare |= {"profiles"} if fit.k == 1 else set()
+    spare |= {"profiles"} if fit.k == 1 or main == "items" else set()
     spare |= {"regression", "profiles"} if main == "trajectories" and not s.covariates else set()
     kinds = [k for k in FIT_KINDS if k.applies(fit) and (k.name == main or k.name not in spare)]
     return sorted(kinds, key=lambda kind: kind.name != main)

@@ -58,7 +58,7 @@ def pairs(scene: Scene, request: Request) -> Figure:
 
 def normal_moments(fit: Fit, names: Sequence[str]) -> tuple[Array, Array]:
     """(k, d) means and (k, d, d) covariances, as the tables report them."""
-    found = {(p.class_ - 1, p.block, p.term): p.estimate for p in fit.parameters}
+    found = {((p.class_ or 1) - 1, p.block, p.term): p.estimate for p in fit.parameters}
 
     def covariance(j: int, first: str, second: str) -> float:
         return found.get(

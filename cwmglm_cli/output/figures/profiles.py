@@ -13,7 +13,7 @@ from cwmglm_cli.output.figures import style
 from cwmglm_cli.output.figures.request import Request
 from cwmglm_cli.output.figures.scene import Scene, class_names
 
-_MOST_LINES = 60
+_MOST_LINES = 40
 _BLOCKS = ("mean", "poisson", "binomial", "multinomial")
 
 _Estimates = Mapping[tuple[int, str], Mapping[str, Any]]
@@ -24,6 +24,7 @@ class _Line(NamedTuple):
     values: Array
     """(3, k): the estimates and the ends of their intervals."""
     probability: bool
+    factor: str = ""
 
 
 def profiles(scene: Scene, request: Request) -> Figure:
@@ -39,18 +40,16 @@ def profiles(scene: Scene, request: Request) -> Figure:
     chosen = request.chosen(list(dict.fromkeys(names)))
     lines = [line for name in chosen for line in _lines(scene, name, estimates)]
     if len(lines) > _MOST_LINES:
-        notes.append(f"Of {len(lines)} lines, the {_MOST_LINES} that differ most are shown.")
+        notes.append(f"Of {len(lines)} points, the {_MOST_LINES} that differ most are shown.")
         gaps = [np.ptp(line.values[0]) * (1 + line.probability) for line in lines]
         lines = [lines[i] for i in sorted(np.argsort(np.negative(gaps))[:_MOST_LINES])]
     groups = [
         group for flag in (False, True) if (group := [x for x in lines if x.probability == flag])
     ]
-    pitch = min(0.2 + 0.045 * scene.fit.k, 0.7, max(0.2, 12 / len(lines)))
-    heights = [pitch * (len(group) + 0.5) for group in groups]
-    figure = style.canvas(8.2, max(3.0, sum(heights) + 0.9 + 0.55 * len(groups)))
-    grid = figure.subplots(len(groups), squeeze=False, height_ratios=heights)
-    for axes, group in zip(grid.flat, groups, strict=True):
-        _panel(axes, group, 2 if pitch > 0.3 else 1)
+    longest = max(map(len, groups))
+    figure = style.canvas(float(np.clip(2.6 + 0.45 * longest, 7.6, 16)), 1.1 + 3.3 * len(groups))
+    for axes, group in zip(figure.subplots(len(groups), squeeze=False).flat, groups, strict=True):
+        _panel(axes, group, figure.get_figwidth() - 2.6)
     if any(np.isfinite(line.values[1:]).any() for line in lines):
         notes.append(f"Bars: {request.level:g}% confidence intervals.")
     if set(chosen) - set(modelled_covariates(model)):
@@ -73,7 +72,7 @@ def _lines(scene: Scene, name: str, estimates: _Estimates) -> Iterator[_Line]:
     if variable.levels and (not modelled or name in s.xmultinomial):
         for level, column in zip(variable.levels, scene.indicators(name), strict=True):
             label = f"{name} = {level.label or level.name}{star}"
-            yield _Line(label, by_class(f"{level.name}.{name}", column), True)
+            yield _Line(label, by_class(f"{level.name}.{name}", column), True, name)
     elif name in s.xbinomial or (not modelled and np.isin(values[values == values], (0, 1)).all()):
         yield _Line(
             (variable.label if variable.text else name) + star, by_class(name, values), True
@@ -85,22 +84,26 @@ def _lines(scene: Scene, name: str, estimates: _Estimates) -> Iterator[_Line]:
         yield _Line(name + star, (by_class(name, values) - mean) / (spread or 1), False)
 
 
-def _panel(axes: Axes, lines: list[_Line], text_lines: int) -> None:
+def _panel(axes: Axes, lines: list[_Line], inches: float) -> None:
+    """The levels of one factor are not joined to those of the next."""
     values, places = np.array([line.values for line in lines]), np.arange(len(lines))
     k = values.shape[-1]
-    for j, shift in enumerate(style.dodges(k, 0.36)):
+    breaks = [i for i in places[1:] if lines[i].factor != lines[i - 1].factor]
+    for j, shift in enumerate(style.dodges(k, 0.12)):
         estimate, low, high = values[..., j].T
-        axes.hlines(places + shift, low, high, color=style.colour(j), linewidth=1.1)
-        mark = style.look(j, markersize=5 if k < 9 else 3.5, gid=f"profile-{j + 1}")
-        axes.plot(estimate, places + shift, linestyle="none", **mark)
-    for place in places[::2]:
-        axes.axhspan(place - 0.5, place + 0.5, color="#f3f4f6", linewidth=0, zorder=0)
-    axes.set_yticks(places, [style.fitted_text(line.label, 34, text_lines) for line in lines])
-    axes.tick_params(axis="y", length=0)
-    axes.set_ylim(len(lines) - 0.5, -0.5)
+        axes.vlines(places + shift, low, high, color=style.colour(j), linewidth=1.0)
+        mark = style.look(j, markersize=5 if k < 9 else 3.5, linewidth=1.4, gid=f"profile-{j + 1}")
+        axes.plot(*(np.insert(own, breaks, np.nan) for own in (places + shift, estimate)), **mark)
+    room = int(14 * inches / len(lines))
+    slanted = room < min(12, max(len(line.label) for line in lines) + 1)
+    labels = [style.fitted_text(line.label, *((26, 1) if slanted else (room, 3))) for line in lines]
+    axes.set_xticks(places, labels)
+    if slanted:
+        axes.set_xticklabels(labels, rotation=45, ha="right", rotation_mode="anchor")
+    axes.set_xlim(-0.5, len(lines) - 0.5)
     if lines[0].probability:
-        axes.set(xlim=(-0.03, 1.03), xlabel="Probability")
+        axes.set(ylim=(-0.03, 1.03), ylabel="Probability")
     else:
-        axes.axvline(0, color=style.MUTED, linewidth=0.7, zorder=1)
-        axes.set_xlim(min(axes.get_xlim()[0], -0.5), max(axes.get_xlim()[1], 0.5))
-        axes.set_xlabel("Class mean, in standard deviations from the overall mean")
+        axes.axhline(0, color=style.MUTED, linewidth=0.7, zorder=1)
+        axes.set_ylim(min(axes.get_ylim()[0], -0.5), max(axes.get_ylim()[1], 0.5))
+        axes.set_ylabel("Class mean, in standard deviations\nfrom the overall mean")

@@ -120,6 +120,12 @@ class Scene(Backdrop):
         return self.subjects or self
 
     @property
+    def undetermined(self) -> list[int]:
+        """The classes, from 0, that have a flagged coefficient."""
+        flagged = (p for p in self.fit.parameters if p.flagged and p.block == "glm")
+        return sorted({(p.class_ or 1) - 1 for p in flagged})
+
+    @property
     def coefficients(self) -> Array:
         """The parameters of `glm`."""
         return self.theta[:, self.model.span(self.glm)]
@@ -160,14 +166,14 @@ def shuffled(n: int, most: int) -> Array:
 
 
 def class_names(fit: Fit) -> list[str]:
-    """For legends: each class's number, its label if it has one, and its share."""
-    labels = [f": {fitted_text(label, 18)}" if label else "" for label in fit.class_labels]
-    return [
-        f"Class {number}{label} ({percent(share)})"
-        for number, (label, share) in enumerate(
-            zip(labels or [""] * fit.k, fit.prior, strict=True), 1
-        )
+    """For legends: each class's name, or else its number, and its share."""
+    names = [
+        fitted_text(label, 28)
+        if label[:1].isalpha()
+        else f"Class {j}" + f": {fitted_text(label, 18)}" * bool(label)
+        for j, label in enumerate(fit.class_labels or [""] * fit.k, 1)
     ]
+    return [f"{name} ({percent(share)})" for name, share in zip(names, fit.prior, strict=True)]
 
 
 def percent(share: float) -> str:

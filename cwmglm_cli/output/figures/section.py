@@ -1,7 +1,7 @@
 """A section through a regression: one variable runs along the axis, and the rest are held."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,8 +12,10 @@ from cwmglm_cli.core.codebook import Variable, number_text
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.rows import Rows
 from cwmglm_cli.output.figures import style
-from cwmglm_cli.output.figures.request import Request, one_of
+from cwmglm_cli.output.figures.request import Request
+from cwmglm_cli.output.figures.scales import Scale
 from cwmglm_cli.output.figures.scene import MOST_POINTS, Backdrop, percent
+from cwmglm_cli.stata.settings import one_of
 
 _MOST_LEVELS = 24
 _GRID_POINTS = 200
@@ -28,12 +30,16 @@ class Horizontal:
     grid: Array
     labels: list[str]
     """Empty for a continuous variable."""
+    scale: Scale = field(default_factory=Scale)
 
     @staticmethod
     def of(variable: Variable, values: Array) -> "Horizontal":
         distinct, counts = np.unique(values, return_counts=True)
         if not variable.levels and len(distinct) > 2:
-            return Horizontal(variable, np.linspace(distinct[0], distinct[-1], _GRID_POINTS), [])
+            scale = Scale.of(values)
+            low, high = scale.forward(distinct[[0, -1]])
+            grid = scale.back(np.linspace(low, high, _GRID_POINTS))
+            return Horizontal(variable, grid, [], scale)
         grid = np.sort(distinct[np.argsort(-counts, kind="stable")[:_MOST_LEVELS]])
         return Horizontal(variable, grid, [value_name(variable, value) for value in grid])
 
@@ -56,6 +62,7 @@ class Horizontal:
         """`width` is about how many letters fit along the axis."""
         axes.set_xlabel(style.fitted_text(style.described(self.variable), width, 2))
         if not self.labels:
+            self.scale.apply(axes, "x", self.grid)
             return
         room = width // len(self.labels)
         upright = room < min(10, max(map(len, self.labels)) + 1)
@@ -85,8 +92,9 @@ class Section:
     """Whether `y` was divided by trials or an exposure."""
     note: str
     """Says what is jittered, left out and held."""
+    scale: Scale
     holding: str
-    """Says just what is held."""
+    """Says just what is held, and which axes are not linear."""
 
     @staticmethod
     def of(
@@ -109,12 +117,15 @@ class Section:
         stated |= {n: _typical(scene, n) for n in free if not own_means}
         x, y = scene.rows[name], scene.rows[scene.y.name] / divisor
         horizontal = Horizontal.of(scene.variable(name), x)
-        wild = 0.0 if scene.glm.response.categorical else float(_is_wild(y).mean())
+        scale = Scale() if scene.glm.response.categorical else Scale.of(y)
+        wild = 0.0 if scene.glm.response.categorical else float(_is_wild(scale.forward(y)).mean())
+        axis_notes = scale.note(style.short(scene.y.name)), horizontal.scale.note(style.short(name))
         notes = [
             "Points are jittered." * bool(horizontal.labels or _is_coarse(x) or _is_coarse(y)),
             f"The {_MOST_LEVELS} commonest levels are shown." * _has_left_out(horizontal, x),
             f"{percent(wild)} of the observations lie beyond the axis." * bool(wild),
             _holding_note(others, stated, bool(by_class)),
+            *axis_notes,
         ]
         return Section(
             horizontal=horizontal,
@@ -124,7 +135,8 @@ class Section:
             y_label=style.described(scene.y) + per,
             per_unit=bool(units),
             note=" ".join(filter(None, notes)),
-            holding=_holding_note(others, stated, False),
+            scale=scale,
+            holding=" ".join(filter(None, [_holding_note(others, stated, False), *axis_notes])),
         )
 
     def rows(self, more: Mapping[str, float] | None = None) -> Rows:
@@ -139,6 +151,7 @@ class Section:
         axes = figure.subplots()
         axes.set_ylabel(style.fitted_text(self.y_label, 52, 2))
         self.horizontal.label(axes, 80)
+        self.scale.apply(axes, "y", self.y)
         return figure, axes
 
 
@@ -158,10 +171,13 @@ def shifts(k: int) -> Array:
 
 def keep_near(axes: Axes, y: Array) -> None:
     """Neither a curve that runs far from the data nor a wild value may flatten the rest."""
-    wild = _is_wild(y)
-    near, (low, high) = y[~wild], axes.get_ylim()
-    if reach := float(np.ptp(near)) * (0.1 if wild.any() else 1):
-        axes.set_ylim(max(low, near.min() - reach), min(high, near.max() + reach))
+    scale = axes.yaxis.get_transform()
+    places, (low, high) = scale.transform(y), scale.transform(np.array(axes.get_ylim()))
+    wild = _is_wild(places)
+    near, linear = places[~wild], axes.get_yscale() == "linear"
+    if reach := float(np.ptp(near)) * (1 if linear and not wild.any() else 0.1):
+        ends = np.array([max(low, near.min() - reach), min(high, near.max() + reach)])
+        axes.set_ylim(*scale.inverted().transform(ends))
 
 
 def _is_wild(y: Array) -> Array:

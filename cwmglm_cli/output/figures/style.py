@@ -188,9 +188,26 @@ def finish(figure: Figure, title: str, notes: Sequence[str], keys: Sequence[Any]
         width += max(0.0, columns * (0.5 + longest / 15) - 1.6)
         height = max(height, 1.5 + 0.2 * len(keys) / columns)
         figure.legend(handles=keys, loc="outside right center", ncols=columns, handletextpad=0.4)
-    heading = fitted_text(title, int(10 * width), 2)
-    figure.suptitle(heading, x=0.01, ha="left", fontsize=11, fontweight="bold")
     note = fitted_text(" ".join(filter(None, notes)), int(16.5 * width), 8)
     figure.supxlabel(note, x=0.01, ha="left", fontsize=7.5, color=MUTED)
     figure.set_size_inches(width, height + 0.13 * note.count("\n"))
+    _set_title(figure, title)
     return figure
+
+
+def retitle(figure: Figure, title: str | None, xtitle: str | None, ytitle: str | None) -> None:
+    """Put the user's own titles, where they were given, in place of ours."""
+    if title is not None:
+        _set_title(figure, title)
+    if ytitle is not None and figure.get_supylabel():
+        figure.supylabel(printable(ytitle), fontsize=9)
+        ytitle = None
+    for text, axis in ((xtitle, "xaxis"), (ytitle, "yaxis")):
+        every = [getattr(axes, axis) for axes in figure.axes]
+        for own in [one for one in every if one.get_label_text()] or every[:1]:
+            own.set_label_text(own.get_label_text() if text is None else printable(text))
+
+
+def _set_title(figure: Figure, title: str) -> None:
+    heading = fitted_text(title, int(10 * figure.get_figwidth()), 2) if title else ""
+    figure.suptitle(heading, x=0.01, ha="left", fontsize=11, fontweight="bold")

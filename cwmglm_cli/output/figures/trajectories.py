@@ -16,11 +16,12 @@ from cwmglm_cli.core.rows import Rows
 from cwmglm_cli.output.figures import style
 from cwmglm_cli.output.figures.checks import normal_quantile
 from cwmglm_cli.output.figures.kinds import horizontal_choices, time_of
-from cwmglm_cli.output.figures.request import OWN_MEANS, Request, one_of
+from cwmglm_cli.output.figures.request import OWN_MEANS, Request
 from cwmglm_cli.output.figures.scene import SUBJECT, Scene, class_names, weighted_quantiles
 from cwmglm_cli.output.figures.section import Section, value_name
+from cwmglm_cli.stata.settings import one_of
 
-_GRID_POINTS, _ROWS_AVERAGED = 60, 100
+_GRID_STEP, _ROWS_AVERAGED = 3, 100
 _MOST_TIMES, _BINS = 25, 10
 _MOST_PATHS, _MOST_PANELS = 150, 12
 
@@ -48,7 +49,7 @@ class _Course:
         stated, _ = request.settings({n: scene.variable(n) for n in inputs if n != name})
         section = Section.of(scene, replace(request, at=OWN_MEANS), name, inputs, stated)
         grid = section.horizontal.grid
-        grid = grid if section.horizontal.labels else np.linspace(grid[0], grid[-1], _GRID_POINTS)
+        grid = grid if section.horizontal.labels else np.r_[grid[:-1:_GRID_STEP], grid[-1]]
         y = scene.indicators(scene.y.name) if scene.glm.response.categorical else section.y[None]
         curves = _curves(scene, section, grid, request.level)
         averaged = [style.short(other) for other in section.by_class]
@@ -97,8 +98,11 @@ class _Course:
         """Room for the curves and the observed means, and for all but the wildest of the paths."""
         marked = [line.get_ydata() for line in axes.lines]
         ends = np.concatenate([*marked, np.quantile(self.y, [tail, 1 - tail])])
-        if reach := float(np.ptp(ends := ends[np.isfinite(ends)])):
-            axes.set_ylim(ends.min() - 0.06 * reach, ends.max() + 0.06 * reach)
+        ends = self.section.scale.forward(ends[np.isfinite(ends)])
+        if reach := 0.06 * float(np.ptp(ends)):
+            axes.set_ylim(
+                *self.section.scale.back(np.array([ends.min() - reach, ends.max() + reach]))
+            )
 
 
 def observed_means(time: Array, y: Array, weights: Array) -> tuple[Array, Array]:
@@ -141,9 +145,7 @@ def _curves(scene: Scene, section: Section, grid: Array, level: float) -> Array:
         wanted[:, span] = True
         errors = standard_errors(jacobian(means, scene.theta, covariance, wanted), covariance)
         reach = errors * normal_quantile(np.array(1 - tail_share(level)))
-        reach[[p.class_ - 1 for p in scene.fit.parameters if p.flagged and p.block == "glm"]] = (
-            np.nan
-        )
+        reach[scene.undetermined] = np.nan
     least = -np.inf if scene.glm.family.support == "real" else 0
     return np.array([centre, np.maximum(centre - reach, least), centre + reach])
 
@@ -190,6 +192,7 @@ def paths(scene: Scene, request: Request) -> Figure:
         left_out += course.draw_paths(axes, [j], 0.3)
         course.draw_class(axes, j)
         axes.set_title(name)
+        course.section.scale.apply(axes, "y", course.y)
         course.section.horizontal.label(axes, 36)
     course.fit_axis(grid[0], 0.001)
     figure.supylabel(style.fitted_text(course.section.y_label, 52, 2), fontsize=9)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cwmglm_cli import __version__
 from cwmglm_cli.core.results import Ranking
 from cwmglm_cli.core.rows import Rows
+from cwmglm_cli.core.version import __version__
 from cwmglm_cli.output.figures.kinds import time_of
 from cwmglm_cli.output.figures.scene import Scene, percent
 from cwmglm_cli.output.fit_header import CRITERION_NAMES, search_text

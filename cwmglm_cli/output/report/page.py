@@ -3,14 +3,13 @@
 from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib.resources import files
 from typing import NamedTuple
 
-from jinja2 import Environment, StrictUndefined
 from matplotlib.figure import Figure
 
-from cwmglm_cli.output.characters import printable
+from cwmglm_cli.core.version import __version__
 from cwmglm_cli.output.figures import style
+from cwmglm_cli.output.html import rendered
 from cwmglm_cli.output.tables import Table
 
 _PIXELS_AN_INCH = 108
@@ -53,14 +52,5 @@ class Page:
     commands: Sequence[str]
     commands_note: str
 
-    def html(self, version: str) -> str:
-        environment = Environment(
-            autoescape=True,
-            undefined=StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-            keep_trailing_newline=True,
-        )
-        environment.filters["printable"] = printable
-        template = files(__package__).joinpath("page.html").read_text("utf-8")
-        return environment.from_string(template).render(vars(self), version=version)
+    def html(self) -> str:
+        return rendered("report", **vars(self), version=__version__)

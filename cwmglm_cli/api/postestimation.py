@@ -1,0 +1,214 @@
+"""What follows a fit: margins, functions of the estimates, tests, and three-step analysis."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from cwmglm_cli.api.execution import column_names, execution, own_source, source_of, sources_of
+from cwmglm_cli.core import limits
+from cwmglm_cli.core.analysis.delta import from_bytes, joint_test
+from cwmglm_cli.core.analysis.effects import class_predictors, margins_table
+from cwmglm_cli.core.analysis.fitted import Fitted, on_own_sample
+from cwmglm_cli.core.analysis.fitting import check_information_size
+from cwmglm_cli.core.analysis.relation import check_relatable, related_outcomes, related_predictors
+from cwmglm_cli.core.analysis.three_step import FirstStep
+from cwmglm_cli.core.analysis.uncertainty import (
+    Uncertainty,
+    has_errors,
+    with_covariance,
+)
+from cwmglm_cli.core.arrays import Array, diagonal
+from cwmglm_cli.core.data.auxiliary import Auxiliary
+from cwmglm_cli.core.data.factors import typed_equations
+from cwmglm_cli.core.data.new_rows import regression_inputs
+from cwmglm_cli.core.data.sample import LocalShards
+from cwmglm_cli.core.derived import Derived
+from cwmglm_cli.core.errors import InputError
+from cwmglm_cli.core.long_table import Estimate
+from cwmglm_cli.core.results import Fit
+from cwmglm_cli.stata.combinations import Estimates
+from cwmglm_cli.stata.settings import At, settings
+from cwmglm_cli.stata.terms import expand_terms, term_text
+from cwmglm_cli.stata.varlist import Columns, Varlist, texts
+
+
+def checked_fit(model: object) -> Fit:
+    """A `Fit`, or the best one of a ranking."""
+    if not isinstance(fit := getattr(model, "fit", model), Fit):
+        raise InputError(f"This needs a model from fit or select, not a {type(fit).__name__}.")
+    return fit
+
+
+def _on_its_data(fit: Fit, data: pd.DataFrame) -> Fitted:
+    s = fit.specification
+    if fit.bootstrap and fit.bootstrap.cluster and not fit.theta_covariance:
+        s = replace(s, vce="cluster", cluster=fit.bootstrap.cluster)
+    return on_own_sample(fit, sources_of(data, s)[0], specification=s)
+
+
+def _uncertainty(fit: Fit, data: pd.DataFrame | None) -> Uncertainty:
+    with execution():
+        if data is not None and not (fit.theta_covariance or fit.bootstrap):
+            fit = with_covariance(fit, _on_its_data(fit, data))
+        return Uncertainty.of(fit)
+
+
+def covariance(model: Fit, data: pd.DataFrame | None = None) -> pd.DataFrame:
+    """The covariance matrix of `estimates`, in their order, under the names that `lincom` takes.
+
+    An estimate that has no standard error has blanks. `data` are needed only by a model that did
+    not keep the matrix: a saved one that is very large, or of format 1.
+    """
+    fit = checked_fit(model)
+    matrix, void = _uncertainty(fit, data).covariance(), [not p.se for p in fit.parameters]
+    matrix[void] = matrix[:, void] = np.nan
+    names = [parameter.name for parameter in fit.parameters]
+    return pd.DataFrame(matrix, pd.Index(names, name="parameter"), names)
+
+
+def margins(
+    model: Fit,
+    data: pd.DataFrame,
+    *,
+    dydx: Varlist | None = None,
+    at: At = None,
+    if_: str | None = None,
+    in_: str | None = None,
+    jobs: int | None = None,
+) -> Derived:
+    """The mean response of each class and of the mixture; or with `dydx`, the effects on them.
+
+    `data` must be what the model was fitted to, and `if_` and `in_` choose the rows to average
+    over. `at` sets variables in every row, and gives a result for each combination of its values.
+
+    >>> margins(model, admissions, dydx="age ward", at={"severity": [4, 8]}).estimates
+    """
+    fit = checked_fit(model)
+    if not fit.specification.y:
+        raise InputError("Margins are of a response, and the model has none.")
+    with execution(jobs):
+        fitted = _on_its_data(fit, data)
+        inputs = dict.fromkeys([*regression_inputs(fitted.model), *class_predictors(fitted.model)])
+        held = settings(at, {name: fit.codebook.variables[name] for name in inputs})
+        varied = _variables_of_effects(fitted, dydx)
+        source, notes = source_of(data, if_, in_)
+        stored = with_covariance(fit, fitted).theta_covariance if has_errors(fit) else b""
+        matrix = from_bytes(stored) if stored else None
+        result = margins_table(fit, fitted, matrix, varied, held, source.selected)
+    return replace(result, warnings=(*notes, *result.warnings))
+
+
+def _variables_of_effects(fitted: Fitted, dydx: Varlist | None) -> list[str]:
+    if not dydx:
+        return []
+    assert fitted.model.regression is not None
+    names = list(
+        dict.fromkeys([*fitted.model.regression.variables, *class_predictors(fitted.model)])
+    )
+    try:
+        terms = expand_terms(dydx, Columns(names))
+    except InputError as error:
+        cause = str(error).partition(" The data has:")[0]
+        known = ", ".join(names[:20]) or "none"
+        raise InputError(f"--dydx takes the model's covariates: {known}. {cause}") from None
+    for term in (term for term in terms if len(term) > 1):
+        raise InputError(f"--dydx takes variables, whose effects include {term_text(term)}.")
+    return list(dict.fromkeys(atom.variable for (atom,) in terms))
+
+
+def _combinations(
+    fit: Fit, expressions: Sequence[str], block: str, data: pd.DataFrame | None
+) -> tuple[Derived, Array]:
+    """The expressions' estimates, and their covariance."""
+    if not 0 < len(expressions) <= limits.MAX_MARGINS:
+        raise InputError(
+            f"Give from 1 to {limits.MAX_MARGINS:,} expressions, such as [1]age - [2]age."
+        )
+    values, gradients = zip(*map(Estimates(fit.parameters).evaluate, expressions), strict=True)
+    slopes, uncertainty = np.array(gradients), _uncertainty(fit, data)
+    matrix = uncertainty.covariance(slopes)
+    # What cancels, as a shared coefficient less itself does, leaves only rounding.
+    scale = np.abs(slopes) @ np.abs(uncertainty.slopes).sum(axis=1)
+    fixed = np.abs(slopes @ uncertainty.slopes).sum(axis=1) <= 1e-14 * scale
+    fixed |= diagonal(matrix) <= 1e-22 * (np.abs(slopes) @ [p.se or 0 for p in fit.parameters]) ** 2
+    matrix[fixed] = matrix[:, fixed] = 0
+    flagged = [p for p, own in zip(fit.parameters, slopes.T, strict=True) if p.flagged and any(own)]
+    void = np.abs(slopes) @ [p.flagged for p in fit.parameters] > 0
+    matrix[void] = matrix[:, void] = np.nan
+    parameters = tuple(
+        Estimate(None, block, " ".join(text.split()), value, se if se > 0 else None, flagged=flag)
+        for text, value, se, flag in zip(
+            expressions, values, np.sqrt(diagonal(matrix)).tolist(), void.tolist(), strict=True
+        )
+    )
+    warnings = [
+        f"{p.name} has no standard error, so nothing that uses it has one." for p in flagged
+    ]
+    warnings += [f"The model fixes {p.term}." for p in parameters if not (p.se or p.flagged)]
+    return Derived(block, parameters, fit, fit.codebook, fit.n, warnings=tuple(warnings)), matrix
+
+
+def lincom(model: Fit, *expressions: Varlist, data: pd.DataFrame | None = None) -> Derived:
+    """Any smooth functions of the estimates, with standard errors by the delta method.
+
+    `[2]age` is class 2's coefficient of age, and `[2]mean:age` an estimate of another block.
+    `data` are as in `covariance`.
+
+    >>> lincom(model, "[1]age - [2]age", "exp(10 * [1]age)").estimates
+    """
+    given = [text for one in expressions for text in texts(one)]
+    return _combinations(checked_fit(model), given, "lincom", data)[0]
+
+
+def test(model: Fit, *hypotheses: Varlist, data: pd.DataFrame | None = None) -> Derived:
+    """One Wald test of all the hypotheses together: see `.chi2`, `.df` and `.p`.
+
+    Each is written as in `lincom`, with one or more `=`. A bare term is 0 in every class.
+
+    >>> test(model, "[1]age = [2]age = [3]age").p
+    """
+    estimates = Estimates((fit := checked_fit(model)).parameters)
+    given = [text for one in hypotheses for text in texts(one)]
+    differences = [one for text in given for one in estimates.hypotheses(text)]
+    result, matrix = _combinations(fit, differences, "test", data)
+    outcome = joint_test(
+        ", ".join(given), np.array([p.estimate for p in result.parameters]), matrix
+    )
+    if outcome.chi2 is None:
+        raise InputError(f"There is nothing to test. {' '.join(result.warnings[:3])}")
+    return replace(result, tests=(outcome,))
+
+
+def relate(
+    model: Fit,
+    data: pd.DataFrame,
+    *,
+    outcome: Varlist | None = None,
+    predictors: Varlist | None = None,
+    jobs: int | None = None,
+) -> Derived:
+    """Relate the classes to variables that did not form them, allowing for misclassification.
+
+    `outcome` gives each class's means, or for a factor its shares, by the BCH method. `predictors`
+    gives a logit of the classes by the ML method. `data` must hold the model's own sample.
+
+    >>> relate(model, admissions, outcome="cost i.ward").estimates
+    """
+    check_relatable(fit := checked_fit(model))
+    if (outcome is None) == (predictors is None):
+        raise InputError("Give either --outcome VARS or --predictors TERMS.")
+    terms = expand_terms(outcome or predictors or "", Columns(column_names(data)))
+    if not terms or (outcome and max(map(len, terms)) > 1):
+        raise InputError("--outcome takes variables." if outcome else "Name at least one variable.")
+    with execution(jobs):
+        source, _ = own_source(data, fit.specification)
+        fitted = on_own_sample(fit, LocalShards([source]))
+        check_information_size(fitted.model.changed(vce="robust", cluster=None))
+        terms = typed_equations({"": terms}, LocalShards([source]))[""]
+        most = limits.MAX_OUTCOME_LEVELS if outcome else limits.MAX_LEVELS
+        auxiliary = Auxiliary(source, fit.specification, fitted.sample.rows(), terms, most)
+        if outcome:
+            return related_outcomes(fit, FirstStep(fitted), auxiliary)
+        return related_predictors(fit, FirstStep(fitted), auxiliary, terms)

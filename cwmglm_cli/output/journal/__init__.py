@@ -1,0 +1,1 @@
+"""One table for a journal, with classes and models side by side."""
