@@ -132,7 +132,9 @@ def _combinations(
     # What cancels, as a shared coefficient less itself does, leaves only rounding.
     scale = np.abs(slopes) @ np.abs(uncertainty.slopes).sum(axis=1)
     fixed = np.abs(slopes @ uncertainty.slopes).sum(axis=1) <= 1e-14 * scale
-    fixed |= diagonal(matrix) <= 1e-22 * (np.abs(slopes) @ [p.se or 0 for p in fit.parameters]) ** 2
+    # Estimates on a curved scale, such as the priors, have their slopes by differences.
+    rounding = [(p.se or 0) * (1e-11 if p.range == "real" else 1e-6) for p in fit.parameters]
+    fixed |= diagonal(matrix) <= (np.abs(slopes) @ rounding) ** 2
     matrix[fixed] = matrix[:, fixed] = 0
     flagged = [p for p, own in zip(fit.parameters, slopes.T, strict=True) if p.flagged and any(own)]
     void = np.abs(slopes) @ [p.flagged for p in fit.parameters] > 0

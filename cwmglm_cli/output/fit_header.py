@@ -141,7 +141,11 @@ def _model(s: Specification) -> Iterator[tuple[str, str]]:
 def _equations(s: Specification) -> dict[str, str]:
     """What the options of constraints and responses add to the formula."""
     ends = (("at or below", s.ll), ("at or above", s.ul))
-    censored = [f"{words} {limit}" for words, limit in ends if limit is not None]
+    censored = [
+        f"{words} {limit if isinstance(limit, str) else number_text(limit)}"
+        for words, limit in ends
+        if limit is not None
+    ]
     point = "never has the event" if s.event else f"always has {s.y} = {s.pointmass}"
     across = {"equal": "equal in all classes", "free": "free in each class"}
     covariance = f"; covariance {across.get(s.random_cov, 'proportional across classes')}"

@@ -5,7 +5,7 @@ import pytest
 from tests.docs.pages import blocks, first_absent_line, page
 
 PAGES = ("tutorial", "from-stata", "from-r", "python", "model-files", "local-maxima")
-PAGES += ("trajectories", "from-traj", "from-lcmm")
+PAGES += ("trajectories", "from-traj", "from-lcmm", "after-a-fit")
 INSTALLATION = ["python3 -m venv .venv", ". .venv/bin/activate"]
 
 
