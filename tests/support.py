@@ -55,3 +55,8 @@ def estimates(fit, block, field="estimate", class_=1):
 
 def recovery():
     return read(ROOT / "data/recovery.csv")
+
+
+def parameter_table(fit):
+    """`estimates` without the classes' mean responses, which follow from the rest."""
+    return fit.estimates.query("block != 'response'")

@@ -28,6 +28,7 @@ from cwmglm_cli.core.derived import Derived
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.long_table import Estimate
 from cwmglm_cli.core.results import Fit
+from cwmglm_cli.core.specification import Specification
 from cwmglm_cli.stata.combinations import Estimates
 from cwmglm_cli.stata.settings import At, settings
 from cwmglm_cli.stata.terms import expand_terms, term_text
@@ -41,10 +42,16 @@ def checked_fit(model: object) -> Fit:
     return fit
 
 
+def _with_its_clusters(fit: Fit) -> Specification:
+    """A bootstrap may have named them."""
+    cluster = fit.bootstrap.cluster if fit.bootstrap else None
+    return (
+        replace(fit.specification, vce="cluster", cluster=cluster) if cluster else fit.specification
+    )
+
+
 def _on_its_data(fit: Fit, data: pd.DataFrame) -> Fitted:
-    s = fit.specification
-    if fit.bootstrap and fit.bootstrap.cluster and not fit.theta_covariance:
-        s = replace(s, vce="cluster", cluster=fit.bootstrap.cluster)
+    s = fit.specification if fit.theta_covariance else _with_its_clusters(fit)
     return on_own_sample(fit, sources_of(data, s)[0], specification=s)
 
 
@@ -126,7 +133,7 @@ def _combinations(
         raise InputError(
             f"Give from 1 to {limits.MAX_MARGINS:,} expressions, such as [1]age - [2]age."
         )
-    values, gradients = zip(*map(Estimates(fit.parameters).evaluate, expressions), strict=True)
+    values, gradients = zip(*map(Estimates(fit).evaluate, expressions), strict=True)
     slopes, uncertainty = np.array(gradients), _uncertainty(fit, data)
     matrix = uncertainty.covariance(slopes)
     # What cancels, as a shared coefficient less itself does, leaves only rounding.
@@ -171,13 +178,17 @@ def test(model: Fit, *hypotheses: Varlist, data: pd.DataFrame | None = None) -> 
 
     >>> test(model, "[1]age = [2]age = [3]age").p
     """
-    estimates = Estimates((fit := checked_fit(model)).parameters)
+    estimates = Estimates(fit := checked_fit(model))
     given = [text for one in hypotheses for text in texts(one)]
     differences = [one for text in given for one in estimates.hypotheses(text)]
     result, matrix = _combinations(fit, differences, "test", data)
     outcome = joint_test(
         ", ".join(given), np.array([p.estimate for p in result.parameters]), matrix
     )
+    if outcome.chi2 is None and not result.warnings:
+        raise InputError(
+            "The hypotheses contradict one another, or outnumber the clusters or replicates."
+        )
     if outcome.chi2 is None:
         raise InputError(f"There is nothing to test. {' '.join(result.warnings[:3])}")
     return replace(result, tests=(outcome,))
@@ -205,12 +216,12 @@ def relate(
     if not terms or (outcome and max(map(len, terms)) > 1):
         raise InputError("--outcome takes variables." if outcome else "Name at least one variable.")
     with execution(jobs):
-        source, _ = own_source(data, fit.specification)
-        fitted = on_own_sample(fit, LocalShards([source]))
+        source, _ = own_source(data, s := _with_its_clusters(fit))
+        fitted = on_own_sample(fit, LocalShards([source]), specification=s)
         check_information_size(fitted.model.changed(vce="robust", cluster=None))
         terms = typed_equations({"": terms}, LocalShards([source]))[""]
         most = limits.MAX_OUTCOME_LEVELS if outcome else limits.MAX_LEVELS
         auxiliary = Auxiliary(source, fit.specification, fitted.sample.rows(), terms, most)
         if outcome:
-            return related_outcomes(fit, FirstStep(fitted), auxiliary)
-        return related_predictors(fit, FirstStep(fitted), auxiliary, terms)
+            return related_outcomes(fit, FirstStep(fitted, s.cluster), auxiliary)
+        return related_predictors(fit, FirstStep(fitted, s.cluster), auxiliary, terms)

@@ -44,6 +44,7 @@ def relate(given: Given) -> int:
             for option, value in pick(given, *_VARIABLES).items()
         }
         names = [atom.variable for own in terms.values() for term in own for atom in term]
+        names += filter(None, [model.bootstrap.cluster if model.bootstrap else None])
         data = read_sample(source, model.specification, extra=names)
         spelt = {option: [*map(term_text, own)] for option, own in terms.items()}
         result = postestimation.relate(model, data, **spelt, jobs=given["jobs"])

@@ -1,5 +1,7 @@
 """What a model remembers of its data: units, levels, labels and the regressors that it kept."""
 
+import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -51,6 +53,16 @@ class Variable:
     def level_values(self) -> Array:
         """The values of the levels."""
         return np.array([level.value for level in self.levels])
+
+    @cached_property
+    def by_label(self) -> Mapping[str, Level]:
+        """The levels whose label can stand for them: it is no number, and no other level's text."""
+        texts = Counter(text for v in self.levels for text in {v.label, v.name})
+        return {
+            v.label: v
+            for v in self.levels
+            if v.label and texts[v.label] == 1 and not re.fullmatch(r"-?[\d.]+", v.label)
+        }
 
     def level_numbers(self, values: Array) -> Array:
         """Each value's index among the levels, or -1 for a blank."""

@@ -11,7 +11,7 @@ from cwmglm_cli.output.fit_header import errors_text
 from cwmglm_cli.output.parameter_tables import class_names
 from cwmglm_cli.output.tables import INDENT, Row, Table, counted, p_value, statistic
 from cwmglm_cli.output.view import View
-from cwmglm_cli.output.wording import Wording
+from cwmglm_cli.output.wording import Wording, level_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -75,7 +75,8 @@ def settings_text(result: Derived, at: Settings) -> str:
     """With the levels' labels."""
 
     def text(name: str, value: float | str) -> str:
-        labels = {level.value: level.label for level in result.codebook.variables[name].levels}
+        variable = result.codebook.variables[name]
+        labels = {level.value: level_text(variable, level) for level in variable.levels}
         return value if isinstance(value, str) else labels.get(value) or number_text(value)
 
     return ", ".join(f"{name} = {text(name, value)}" for name, value in at.items())

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from cwmglm_cli.core.codebook import Codebook, Level, Regressor
+from cwmglm_cli.core.codebook import Codebook, Level, Regressor, Variable
 from cwmglm_cli.core.parts.design import regressor_name
 from cwmglm_cli.output.tables import INDENT
 
@@ -43,8 +43,11 @@ class Worded(NamedTuple):
         )
 
 
-def _level(level: Level) -> str:
-    return level.label or level.name
+def level_text(variable: Variable, level: Level) -> str:
+    """Its label, with its code if the label alone could mislead."""
+    if level.label in ("", level.name) or level.label in variable.by_label:
+        return level.label or level.name
+    return f"{level.label} (code {level.name})"
 
 
 class Wording:
@@ -66,8 +69,13 @@ class Wording:
             regressor_name(column, self._variables)[0]: column
             for column in (*levels, *plain, *codebook.columns, Regressor())
         }
-        response = self._variables[y].levels if y and y in self._variables else ()
-        self._outcomes = {f"{v.name}{tail}:": _level(v) for v in response for tail in ("", f".{y}")}
+        self._outcomes = {
+            f"{level.name}{tail}:": level_text(response, level)
+            for response in filter(None, [self._variables.get(y or "")])
+            for level in response.levels
+            for tail in ("", f".{y}")
+        }
+        self._label_counts = Counter(v.label for v in self._variables.values())
         self._bases: dict[tuple[str, str], str] = {}
 
     def __call__(self, block: str, term: str) -> Worded:
@@ -92,7 +100,8 @@ class Wording:
         return Worded(term)
 
     def _column(self, block: str, column: Regressor) -> Worded:
-        levels = [_level(self._variables[n].levels[i]) for n, i in column.atoms if i is not None]
+        factors = ((self._variables[name], i) for name, i in column.atoms if i is not None)
+        levels = [level_text(variable, variable.levels[i]) for variable, i in factors]
         if self._labels:
             powers = Counter(name for name, _ in column.atoms).items()
             names = (self.variable(name) + _POWERS.get(d, f"^{d}") for name, d in powers)
@@ -108,8 +117,10 @@ class Wording:
         )
 
     def variable(self, name: str) -> str:
-        """Its label if that is wanted, or else its name."""
-        return (self._labels and self._variables[name].label) or name
+        """Its label if that is wanted, or else its name; both if another has the same label."""
+        if not (label := self._labels and self._variables[name].label):
+            return name
+        return label + f" ({name})" * (self._label_counts[label] > 1)
 
     def _base(self, block: str, name: str) -> str:
         """The level that the block's equation leaves out, if there is just one."""
@@ -117,5 +128,7 @@ class Wording:
             held = {c.atoms[0][1] for c in self._equations.get(block, ()) if c.variables == (name,)}
             absent = [v for i, v in enumerate(self._variables[name].levels) if i not in held]
             is_base = len(absent) == 1 or block == "dydx"
-            self._bases[block, name] = _level(absent[0]) if absent and is_base else ""
+            self._bases[block, name] = (
+                level_text(self._variables[name], absent[0]) if absent and is_base else ""
+            )
         return self._bases[block, name]

@@ -2,14 +2,14 @@
 
 import operator
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.errors import InputError, did_you_mean
-from cwmglm_cli.core.long_table import Estimate
+from cwmglm_cli.core.results import Fit
 from cwmglm_cli.stata.expression import parse_expression
 from cwmglm_cli.stata.parsing import Node, branches, check_length, excerpt, leaves
 from cwmglm_cli.stata.varlist import Columns
@@ -30,13 +30,18 @@ _OTHER = re.compile(r"(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?(?![\w.])|\w+\s*\(|[-+*/^(
 class Estimates:
     """The names of a fit's estimates. A bare term is a coefficient, if there is one so named."""
 
-    def __init__(self, parameters: Sequence[Estimate]) -> None:
-        self.parameters, self._places = parameters, dict[str, dict[str, dict[int | None, int]]]()
-        for place, p in enumerate(parameters):
+    def __init__(self, fit: Fit) -> None:
+        self.parameters, self._variables = fit.parameters, fit.codebook.variables
+        self._places: dict[str, dict[str, dict[int | None, int]]] = {}
+        # Tables show a level by its label.
+        aliases = {
+            f"{level.name}.{name}": f"{label}.{name}"
+            for name, variable in self._variables.items()
+            for label, level in variable.by_label.items()
+        }
+        for place, p in enumerate(self.parameters):
             names = [p.term, f"{p.block}:{p.term}", *[f"_b[{p.term}]"] * (p.block == "glm")]
-            # Tables show a level by its label.
-            level = re.fullmatch(r"-?\d+(\.\w+)", p.term) if p.label else None
-            for name in names + ([p.label + level[1]] if level else []):
+            for name in (*names, aliases.get(p.term, p.term)):
                 self._places.setdefault(name, {}).setdefault(p.block, {})[p.class_] = place
         self._lengths = sorted(set(map(len, self._places)), reverse=True)
 
@@ -112,16 +117,17 @@ class Estimates:
         A bare term is 0 in every class, and `i.ward` stands for all the levels.
         """
         text, factor = text.strip(), text.strip().removeprefix("i.")
-        pattern = rf"(?:[^#]+\.|[^#]+:){re.escape(factor)}"
+        own = self._variables[factor].levels if factor in self._variables else ()
+        terms = {factor, *(f"{level.name}.{factor}" for level in own)}
         levels = [
             [
                 f"{block}:{p.term}"
                 for p in self.parameters
-                if p.block == block and re.fullmatch(pattern, p.term)
+                if p.block == block and terms & {p.term, p.term.partition(":")[2]}
             ]
             for block in ("glm", "concomitant")
         ]
-        names = dict.fromkeys(levels[0] or ([text] if text in self._places else levels[1]))
+        names = dict.fromkeys(levels[0] or levels[1] or [text] * (text in self._places))
         if names:
             return [f"[{j}]{name}" for name in names for j in self._by_class(name)]
         first, *others = (side.strip() for side in re.split(r"==?", text))

@@ -76,7 +76,7 @@ def _values(variable: Variable, text: str) -> list[float]:
 
 
 def _value(variable: Variable, text: str) -> float:
-    known = {level.label: level.value for level in variable.levels if level.label}
+    known = {label: level.value for label, level in variable.by_label.items()}
     known |= {level.name: level.value for level in variable.levels}
     try:
         if variable.temporal and text not in known and math.isnan(as_number(text)):

@@ -164,3 +164,21 @@ def test_the_matrix_goes_to_stata_and_a_test_to_json(cwmglm):
     assert (tested["chi2"], tested["df"], tested["p"]) == pytest.approx(
         (gap["z"] ** 2, 1, gap["p"])
     )
+
+
+def test_a_name_means_its_own_term(data):
+    rows = data.assign(**{"mother.age": data.severity})
+    rows.attrs["value_labels"] = {"ward": {1: "0", 2: "1", 3: "2", 4: "Chest"}}
+    fit = cwm.fit(rows, y="cost", x="age mother.age i.ward", k=1)
+    own, errors = estimates(fit, "glm"), estimates(fit, "glm", "se")
+    assert cwm.test(fit, "age").chi2 == pytest.approx((own["age"] / errors["age"]) ** 2)
+    found = cwm.lincom(fit, "2.ward", "3.ward", "Chest.ward").estimates.estimate
+    assert found.tolist() == [own[f"{code}.ward"] for code in (2, 3, 4)]
+    assert "1 (code 2)" in cwm.show(fit)
+    with pytest.raises(cwm.InputError, match="level"):
+        cwm.margins(fit, rows, at="ward=0")
+
+
+def test_hypotheses_that_contradict_are_refused(one):
+    with pytest.raises(cwm.InputError, match="contradict"):
+        cwm.test(one, "age = 0", "age = 1")

@@ -97,3 +97,14 @@ def test_a_notebook_shows_tables_and_no_markup_of_the_users(models):
     page = models["Weighted"]._repr_html_()
     assert page.count("<table") > 5
     assert "<b>&" not in page + cwm.table(models)._repr_html_()
+
+
+def test_equal_labels_and_other_bases_keep_their_own_rows():
+    data = admissions()
+    data.attrs["variable_labels"] = {"age": "Score", "severity": "Score"}
+    data.attrs["value_labels"] = {"ward": {2: "Other", 3: "Other"}}
+    fits = [cwm.fit(data, y="cost", x=f"age severity {x}", k=1) for x in ("i.ward", "ib4.ward")]
+    text = cwm.show(cwm.table(fits))
+    for row in ("Score (age)", "Score (severity)", "ward (ref. 1)", "ward (ref. 4)"):
+        assert text.count(row) == 1
+    assert text.count("Other (code 2)") == text.count("Other (code 3)") == 2

@@ -169,3 +169,23 @@ def test_a_bad_request_is_named(data, weighted, asked, cause):
 def test_other_data_are_refused(data, weighted):
     with pytest.raises(cwm.InputError, match="fitted"):
         cwm.margins(weighted, data.iloc[:500])
+
+
+@pytest.mark.parametrize("x", ["i.ward##i.female", "ib2.ward##i.female", "ward#female"])
+def test_a_margin_in_an_empty_cell_is_left_out(data, x):
+    rows = data.query("ward != 3 or female == 0")
+    fit = cwm.fit(rows, y="cost", x=x, k=1)
+    result = cwm.margins(fit, rows, at="ward=2 3 female=1")
+    assert result.estimates.estimate.tolist() == pytest.approx(
+        [rows.query("ward == 2 and female == 1").cost.mean()] * 2, 1e-5
+    )
+    assert "Not estimable: ward=3 female=1." in result.warnings[0]
+    with pytest.raises(cwm.InputError, match="Not estimable"):
+        cwm.margins(fit, rows, dydx="female")
+    assert not cwm.margins(fit, rows, dydx="female", if_="ward != 3").warnings
+
+
+def test_an_inverse_link_without_an_intercept_has_its_errors(data):
+    fit = cwm.fit(data, y="cost", family="gamma", link="inverse", x="age", noconstant=True, k=1)
+    slope, mean = block(fit, "glm").iloc[0], block(fit, "response").iloc[0]
+    assert mean.se / mean.estimate == pytest.approx(slope.se / slope.estimate, 1e-5)

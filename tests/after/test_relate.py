@@ -137,3 +137,29 @@ def test_a_dependent_pair_stands_out_and_the_bootstrap_rejects():
     largest = wrong.bivariate_residuals[0]
     assert (largest.first, largest.second) == ("d", "e")
     assert wrong.goodness_of_fit.p_bootstrap == 0.01
+
+
+def test_the_clusters_of_a_bootstrap_count(cwmglm):
+    fit, relate = "fit admissions.dta --xnormal age --k 2", "admissions.dta --outcome cost"
+    cwmglm(f"{fit} --cluster hospital --save clustered.json")
+    cwmglm(f"{fit} --save plain.json")
+    cwmglm("bootstrap plain.json admissions.dta --reps 10 --cluster hospital --save again.json")
+    clustered, again, plain = (
+        [
+            row["se"]
+            for row in cwmglm(f"relate {name}.json {relate} --format json").json["estimates"]
+        ]
+        for name in ("clustered", "again", "plain")
+    )
+    assert again == pytest.approx(clustered, 1e-3)
+    assert again != pytest.approx(plain, 0.05)
+
+
+def test_the_base_is_a_level_of_the_rows_that_are_used():
+    data = sample(900).assign(g=np.arange(900) % 3)
+    fit = fitted(data := data.assign(x=data.x.where(data.g > 0)))
+    assert cwm.relate(fit, data, predictors="x i.g").estimates.term.tolist() == [
+        "_cons",
+        "x",
+        "2.g",
+    ]

@@ -172,7 +172,7 @@ def test_hostile_names_stay_text(cwmglm):
     data.assign(g=[*names, "\x1b[2J"] * 16).to_csv("odd.csv", index=False)
     listed = [word for name in names for word in ("--xnormal", name)]
     table = cwmglm("fit odd.csv --y y --xmultinomial g --k 1 --save odd.json", *listed).out
-    assert all(f"\n{name} " in table and f"\n{name}.g " in table for name in names)
+    assert all(f"\n{name} " in table and f"\n  {name} " in table for name in names)
     assert "\x1b" not in table
     latex = cwmglm("show odd.json --format latex").out
     assert r"a\_b\%" in latex

@@ -41,7 +41,7 @@ def test_it_is_format_1_and_shows(cwmglm, tmp_path):
     shown = cwmglm("show model.json")
     assert shown.code == 0
     assert "los ~ age + i.ward" in shown.out
-    assert "2.ward (Surgical)" in shown.out
+    assert "  Surgical " in shown.out
 
 
 def test_predictions_follow_from_the_shown_estimates(cwmglm):

@@ -38,7 +38,9 @@ def test_random_models_save_and_predict_their_own_likelihood(tmp_path):
         cwmglm_cli.save(fit, tmp_path / "model.json")
         assert cwmglm_cli.load(tmp_path / "model.json") == fit
         used = data[cwmglm_cli.new_columns(fit, data, map="class")["class"].notna()]
-        assert cwmglm_cli.predict(fit, used)["logdensity"].sum() == pytest.approx(fit.loglik)
+        logs = cwmglm_cli.predict(fit, used)["logdensity"]
+        logs = logs.groupby(used["id"]).first() if options.get("id") else logs
+        assert logs.sum() == pytest.approx(fit.loglik)
         checked += 1
     assert checked > 30
 

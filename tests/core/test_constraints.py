@@ -8,6 +8,7 @@ from scipy import linalg, stats
 import cwmglm_cli as cwm
 from cwmglm_cli.core.parts.constraints import Constraints
 from tests.core.simulated import hessian, jacobian
+from tests.support import parameter_table
 
 # For each class: which free parameter is its intercept, its two slopes and its variance.
 LAYOUTS = {
@@ -44,7 +45,7 @@ def test_the_estimate_is_the_maximum_and_its_errors_come_from_the_whole_likeliho
     data, truth = sample(layout)
     fit = cwm.fit(data, y="y", x="x w", k=2, convcrit=1e-9, **options)
     places = [place for own in layout for place in own if place is not None]
-    rows = fit.estimates.query("block != 'prior'")
+    rows = parameter_table(fit).query("block != 'prior'")
     point = np.r_[np.zeros(max(places) + 1), fit.prior[0]]
     point[places] = rows.estimate
 

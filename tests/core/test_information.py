@@ -8,7 +8,7 @@ from scipy import linalg, special, stats
 import cwmglm_cli
 from cwmglm_cli.core.specification import COVARIANCE_MODELS
 from tests.core.simulated import hessian, jacobian, study
-from tests.support import estimates
+from tests.support import estimates, parameter_table
 
 NAMES = ["x", "u", "v"]
 UPPER = np.triu_indices(3)
@@ -121,7 +121,7 @@ def test_errors_of_a_model_with_every_discrete_part(options):
     model = {"y": "y", "x": "x", "family": "poisson", "concomitant": "w", "convcrit": 1e-10}
     model |= {"xpoisson": "count", "xbinomial": "flag", "xmultinomial": "level"}
     fit = cwmglm_cli.fit(data, **model, **options)
-    table = fit.estimates.query("term != '2.level'")
+    table = parameter_table(fit).query("term != '2.level'")
     table = pd.concat([table.iloc[:2], table.iloc[2:].sort_values("class", kind="stable")])
     point = table["estimate"].to_numpy()
     weights = (

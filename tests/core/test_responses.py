@@ -10,7 +10,7 @@ from cwmglm_cli.core.analysis.fitted import Fitted, restore
 from cwmglm_cli.core.em.e_step import EStep
 from cwmglm_cli.core.parts.family import load_family
 from tests.core.simulated import INVERSE_LINKS, SCIPY, encoded, jacobian, log_density, study
-from tests.support import estimates
+from tests.support import estimates, parameter_table
 
 MEASURED = ("gaussian", "t", "gamma", "igaussian", "lognormal", "weibull", "beta")
 COUNTS = ("poisson", "nbinomial", "nb1")
@@ -130,8 +130,8 @@ def test_two_classes_are_recovered_from_their_draws(family, kind):
     options |= {"xnormal": "x", "concomitant": "flag"}
     truth = cwm.fit(data, k=2, initial="second", **options)
     drawn = cwm.simulate(truth, 5000, data=data, seed=1)
-    refit = cwm.fit(drawn, k=2, initialize="kmeans", ndraw=2, **options).estimates
-    errors = (refit["estimate"] - truth.estimates["estimate"]) / refit["se"]
+    refit = parameter_table(cwm.fit(drawn, k=2, initialize="kmeans", ndraw=2, **options))
+    errors = (refit["estimate"] - parameter_table(truth)["estimate"]) / refit["se"]
     assert errors.notna().sum() >= len(errors) - 2
     assert errors.abs().max() < 4
 
@@ -145,7 +145,7 @@ def test_ordinal_probabilities_are_differences_at_the_cuts(link):
         {"x": x, "y": cuts.searchsorted(x / 2 + noise.rvs(size=3000, random_state=1))}
     )
     fit = cwm.fit(data, y="y", x="x", family="ordinal", link=link, k=1)
-    found = fit.estimates.query("block != 'prior'")
+    found = parameter_table(fit).query("block != 'prior'")
     assert found.term.tolist() == ["x", "cut1", "cut2", "cut3", "cut4"]
     assert ((found.estimate - np.r_[0.5, cuts]) / found.se).abs().max() < 3
 
@@ -167,7 +167,7 @@ def test_a_cure_model_recovers_the_cured_share_and_its_survival():
     times = np.where(cured, np.inf, np.exp(1 + x / 2) * rng.weibull(2, 3000))
     data = pd.DataFrame({"t": np.minimum(times, ends), "d": 1 * (times <= ends), "x": x})
     fit = cwm.fit(data, y="t", x="x", family="weibull", event="d", pointmass=0)
-    found = fit.estimates
+    found = parameter_table(fit)
     assert ((found.estimate - [0.3, 0.7, 1, 0.5, 0.5]) / found.se).abs().max() < 3
     share, _, intercept, slope, sigma = found.estimate
     alive = stats.weibull_min.sf(2.5, 1 / sigma, scale=np.exp(intercept + slope * x))
@@ -199,7 +199,9 @@ def test_a_lognormal_is_a_gaussian_of_logs_with_the_jacobian():
         cwm.fit(data, y="y", family="lognormal", **options),
     )
     assert fit.loglik == pytest.approx(logged.loglik - data.log_y.sum())
-    pd.testing.assert_frame_equal(fit.estimates, logged.estimates, rtol=1e-3, atol=1e-4)
+    pd.testing.assert_frame_equal(
+        parameter_table(fit), parameter_table(logged), rtol=1e-3, atol=1e-4
+    )
 
 
 @pytest.mark.parametrize(
@@ -300,8 +302,12 @@ def test_a_cut_beyond_all_of_a_class_is_flagged(kept, flagged):
     fit = cwm.fit(data, y="y", x="x", family="ordinal", labels="second")
     assert {(p.class_, p.term) for p in fit.parameters if p.flagged} == {(2, t) for t in flagged}
     alone = cwm.fit(data[data.second == 1], y="y", x="x", family="ordinal", k=1)
-    errors = [p.se for p in fit.parameters if p.class_ == 2 and p.block != "prior" and p.se]
-    assert errors == pytest.approx(alone.estimates.se.dropna().tolist(), 1e-2)
+    errors = [
+        p.se
+        for p in fit.parameters
+        if p.class_ == 2 and p.block not in ("prior", "response") and p.se
+    ]
+    assert errors == pytest.approx(parameter_table(alone).se.dropna().tolist(), 1e-2)
 
 
 def test_a_level_that_is_always_zero_is_flagged_in_both_parts():

@@ -30,7 +30,7 @@ def test_a_short_run_prints_its_results_and_says_that_it_has_not_mixed(cwmglm, t
     code, out, err = cwmglm(RUN)
     assert code == 3
     assert "have not mixed" in err
-    for text in ("NOT MIXED", "59 used of 60", "P([red]a[/].kind)", "Regression of y by cluster"):
+    for text in ("NOT MIXED", "59 used of 60", "[red]a[/]", "Regression of y by cluster"):
         assert text in out
 
 

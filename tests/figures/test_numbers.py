@@ -101,8 +101,8 @@ def test_profiles_of_known_classes_are_their_standardised_means():
     numbers, shares = drawn(cwm.plot(model, data, "profiles"), "profile-3")
     columns, gentoo = data[["body_mass_g", "bill_depth_mm"]], data.species == "Gentoo"
     expected = (columns[gentoo].mean() - columns.mean()) / columns.std(ddof=0)
-    assert numbers.get_xdata() == pytest.approx(expected.to_numpy())
-    assert shares.get_xdata() == pytest.approx([(data.sex[gentoo] == "male").mean()])
+    assert numbers.get_ydata() == pytest.approx(expected.to_numpy())
+    assert shares.get_ydata() == pytest.approx([(data.sex[gentoo] == "male").mean()])
 
 
 def test_rootogram_hangs_weighted_counts_from_the_poisson_ones():

@@ -75,7 +75,7 @@ def test_planted_faults_are_noticed():
     assert cautions(data, y="zeros", family="zip", k=1) == {}
     assert "20% of the selected rows (1,000)" in cautions(data, xnormal="gappy", k=1)["Rows"]
     assert "overlap heavily" in cautions(data, xnormal="close", vcov="EEE", ndraw=2)["Separation"]
-    assert "about 20 observations" in cautions(data, xnormal="rare", ndraw=4)["Class sizes"]
+    assert "about 20 rows" in cautions(data, xnormal="rare", ndraw=4)["Class sizes"]
     hurried = cautions(data, xnormal="close", ndraw=1, iterate=2, vce="conditional")
     assert {"From the fit", "Search", "Standard errors"} <= set(hurried)
 

@@ -30,19 +30,22 @@ def model():
 
 
 def titles(model, **options):
-    return [table.title.split()[0] for table in fit_views.tables(model, View(**options))]
+    return [
+        re.match(r"Mean of|\S+", table.title)[0]
+        for table in fit_views.tables(model, View(**options))
+    ]
 
 
-def test_tables_come_in_statas_order_and_can_be_left_out(model):
+def test_the_classes_and_coefficients_lead_and_tables_can_be_left_out(model):
     assert titles(model) == [
-        *("Cluster-weighted", "Variables", "Priors", "Mean", "Information", "Local", "Global"),
-        *("Marginal", "Regression", "Concomitant", "Wald", "Classes"),
+        *("Cluster-weighted", "Priors", "Mean of", "Regression", "Concomitant", "Wald", "Marginal"),
+        *("Mean", "Classes", "Local", "Global", "Information", "Estimation", "Variables"),
     ]
     for switch, gone in {
         "noclustertable": {"Mean"},
         "nodeviance": {"Local", "Global"},
         "nomarginal": {"Marginal"},
-        "noregtable": {"Regression", "Concomitant", "Wald"},
+        "noregtable": {"Mean of", "Regression", "Concomitant", "Wald"},
     }.items():
         assert set(titles(model)) - set(titles(model, **{switch: True})) == gone
 
@@ -50,7 +53,9 @@ def test_tables_come_in_statas_order_and_can_be_left_out(model):
 def test_labels_and_dropped_rows_are_shown(model):
     shown, blanks = show(model), admissions().bmi.isna().sum()
     assert f"{1000 - blanks} used of 1,000; {blanks} dropped (missing bmi: {blanks})" in shown
-    assert all(label in shown for label in ("Body mass index", "2.ward (Surgical)", "Frail"))
+    assert all(
+        label in shown for label in ("Body mass index", "ward (vs Medical)\n  Surgical ", "Frail")
+    )
 
 
 def test_one_class_prints_least_squares():
@@ -71,16 +76,18 @@ def test_each_parameter_is_under_its_own_class(model, format):
             for row in table.rows:
                 if isinstance(row, str):
                     heading = row
-                elif row[0]:
+                elif row[0] and row[1]:
                     across = table.header[1].startswith("Class")
                     cells = (
                         zip(table.header[1:], row[1:], strict=True)
                         if across
                         else [(heading, row[1])]
                     )
-                    found += [(int(name[6]), row[0].split()[0], float(x)) for name, x in cells]
-    expected = [(p.class_, p.term, p.estimate) for p in model.parameters if p.block != "prior"]
-    assert sorted(found) == [(j, t, pytest.approx(x, 1e-3)) for j, t, x in sorted(expected)]
+                    found += [(int(name[6]), float(x)) for name, x in cells]
+    expected = [
+        (p.class_, p.estimate) for p in model.parameters if p.block not in ("prior", "response")
+    ]
+    assert sorted(found) == [(j, pytest.approx(x, 1e-3)) for j, x in sorted(expected)]
 
 
 def test_eight_classes_with_long_names_and_extreme_units_fit_80_columns():
@@ -125,7 +132,7 @@ def test_a_multinomial_response_names_its_base_and_its_ratios():
     assert "Regression of ward, against 1" in shown
     assert "Rel. risk ratio" in shown
     ratio = (data.ward == 2).sum() / (data.ward == 1).sum()
-    assert float(re.search(r"^2:_cons +(\S+)", shown, re.M)[1]) == pytest.approx(ratio, 1e-3)
+    assert float(re.search(r"^2: _cons +(\S+)", shown, re.M)[1]) == pytest.approx(ratio, 1e-3)
 
 
 def test_json_is_strict(model):

@@ -7,7 +7,7 @@ from scipy import special, stats
 
 import cwmglm_cli as cwm
 from tests.core.simulated import hessian, jacobian
-from tests.support import estimates, recovery
+from tests.support import estimates, parameter_table, recovery
 
 MOBILITY = {"y": "mobility", "id": "patient", "time": "month", "order": 1, "random": "month"}
 LCMM = MOBILITY | {"x": "therapy", "shared": "therapy", "equal_dispersion": True}
@@ -69,7 +69,7 @@ def test_free_covariances_match_the_written_out_likelihood(vce):
     groups = data.groupby("id")
     sizes = groups["t"].transform("size")
     blocks = [own[["t", "y"]].to_numpy().reshape(-1, n, 2) for n, own in data.groupby(sizes)]
-    at, errors = fit.estimates[["estimate", "se"]][1:].to_numpy().T
+    at, errors = parameter_table(fit)[["estimate", "se"]][1:].to_numpy().T
 
     def densities(own, block):
         z = np.stack([np.ones(block.shape[:2]), block[..., 0]], axis=-1)
@@ -96,7 +96,9 @@ def test_predictions_are_the_normal_conditionals():
     fit = cwm.fit(panel(), y="y", id="id", x="t", random="t", random_cov="free")
     new = pd.DataFrame({"id": 1, "t": [0.0, 1, 2, 3.5], "y": [3.0, 2.5, 3.2, np.nan]})
     found, t, y = cwm.predict(fit, new, level=80), new["t"].to_numpy(), new["y"].to_numpy()
-    classes = [moments(own, t) for own in fit.estimates["estimate"][2:].to_numpy().reshape(2, 6)]
+    classes = [
+        moments(own, t) for own in parameter_table(fit)["estimate"][2:].to_numpy().reshape(2, 6)
+    ]
     for row in range(4):
         rest, parts = [i for i in range(3) if i != row], []
         for prior, (mean, spread) in zip(fit.prior, classes, strict=True):

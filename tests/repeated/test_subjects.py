@@ -9,7 +9,7 @@ import cwmglm_cli as cwm
 from cwmglm_cli.core.parts.family import load_family
 from cwmglm_cli.core.specification import FAMILIES
 from tests.core.simulated import INVERSE_LINKS, SCIPY, hessian, jacobian, log_density, study
-from tests.support import estimates, recovery
+from tests.support import estimates, parameter_table, recovery
 
 CONTACTS = {"y": "contacts", "family": "poisson", "id": "patient", "time": "month", "order": 1}
 
@@ -52,7 +52,7 @@ def test_what_is_constant_counts_once_and_the_errors_are_by_subject(vce):
     options = {"xnormal": "score mobility", "xbinomial": "therapy", "concomitant": "age"}
     fit = cwm.fit(data, x="none", vce=vce, convcrit=1e-9, **CONTACTS, **options)
     first, subjects = data.groupby("patient").first(), pd.factorize(data["patient"])[0]
-    table = fit.estimates.assign(key=lambda t: t["block"] + t["term"])
+    table = parameter_table(fit).assign(key=lambda t: t["block"] + t["term"])
 
     def logs(values):
         def of(key):

@@ -44,12 +44,20 @@ def standard_errors(slopes: Array, covariance: Array) -> Array:
 
 
 def joint_test(term: str, values: Array, covariance: Array) -> JointTest:
-    """That all the values are 0. Those that follow from others do not count in df."""
+    """That all the values are 0. Those that follow from others do not count in df.
+
+    There is no statistic if they have no variance in a direction in which they are not 0.
+    """
     errors = np.sqrt(diagonal(covariance).clip(0))
     if not (np.isfinite(covariance).all() and (varies := errors > 0).any()):
         return JointTest(term, None, len(values), None)
     errors = errors[varies]
     sizes, axes = np.linalg.eigh(covariance[np.ix_(varies, varies)] / np.outer(errors, errors))
     kept = sizes > _REDUNDANT * sizes[-1]
-    statistic = float(((values[varies] / errors @ axes[:, kept]) ** 2 / sizes[kept]).sum())
+    along = values[varies] / errors @ axes
+    if np.abs(along[~kept]).sum() > 1e-7 * np.abs(along).sum() or np.any(
+        np.abs(values[~varies]) > 1e-9
+    ):
+        return JointTest(term, None, len(values), None)
+    statistic = float((along[kept] ** 2 / sizes[kept]).sum())
     return JointTest(term, statistic, int(kept.sum()), chi2_tail(statistic, int(kept.sum())))

@@ -1,13 +1,14 @@
 """From the variables and values that `margins` is given to its table of estimates."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import product
+from itertools import compress, product
 from math import prod
 
 import numpy as np
 
 from cwmglm_cli.core.analysis.class_means import outcome_terms
 from cwmglm_cli.core.analysis.delta import standard_errors
+from cwmglm_cli.core.analysis.estimable import estimable
 from cwmglm_cli.core.analysis.fitted import Fitted
 from cwmglm_cli.core.analysis.margins import Change, Scenario, margins
 from cwmglm_cli.core.arrays import Array
@@ -84,6 +85,11 @@ def _shown(variable: Variable, value: float) -> float | str:
     return value
 
 
+def _settings_text(point: Mapping[str, float], variables: Mapping[str, Variable]) -> str:
+    shown = ((name, _shown(variables[name], value)) for name, value in point.items())
+    return " ".join(f"{name}={v if isinstance(v, str) else number_text(v)}" for name, v in shown)
+
+
 def margins_table(
     fit: Fit,
     fitted: Fitted,
@@ -101,6 +107,19 @@ def margins_table(
     points = [dict(zip(at, values, strict=True)) for values in product(*at.values())]
     wanted = list(product(effects or [("", "", None)], points))
     scenarios = [Scenario(point, change) for (_, _, change), point in wanted]
+    determined = estimable(fitted, scenarios, chosen)
+    lost = [
+        " at ".join(filter(None, (effect[0], _settings_text(point, variables))))
+        for (effect, point), kept in zip(wanted, determined, strict=True)
+        if not kept
+    ]
+    left_out = (
+        f"Not estimable: {'; '.join(lost[:8])}{'; ...' * (len(lost) > 8)}. That needs a "
+        "combination of levels that no row has. Merge levels, simplify the model, or use --if."
+    )
+    if not any(determined):
+        raise InputError(left_out)
+    wanted, scenarios = [*compress(wanted, determined)], [*compress(scenarios, determined)]
     found = margins(fitted, scenarios, covariance is not None, chosen)
     errors = (
         0 * found[..., 0] if covariance is None else standard_errors(found[..., 1:], covariance)
@@ -113,8 +132,7 @@ def margins_table(
         open_ = {j for j, name in undetermined if name in moved}
         doubtful |= {name for _, name in undetermined if name in moved}
         split = k > 1 and change is not None and change.variable in class_predictors(model)
-        texts = (f"{n}={v if isinstance(v, str) else number_text(v)}" for n, v in shown.items())
-        term = term or " ".join(texts)
+        term = term or _settings_text(point, variables)
         for (outcome, (own, own_label)), row in product(
             enumerate(outcomes), range(k + 1 + 2 * split)
         ):
@@ -137,6 +155,7 @@ def margins_table(
         "no standard error."
         for name in sorted(doubtful)
     ]
+    warnings += [left_out] * bool(lost)
     rows = fitted.sample.rows().each
     n = fit.n
     if chosen is not None:

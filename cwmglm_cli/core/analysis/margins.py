@@ -42,6 +42,12 @@ class Scenario(NamedTuple):
     at: Mapping[str, float] = {}
     change: Change | None = None
 
+    def ends(self, model: Model, rows: Rows) -> Sequence[Rows]:
+        """The rows as they are set; for an effect, before and after."""
+        for name, value in self.at.items():
+            rows = _with(rows, name, value)
+        return _before_and_after(model, rows, self.change) if self.change else [rows]
+
 
 class _Means:
     """Each class's (k, outcomes, rows) mean response, or the probabilities of its levels."""
@@ -68,7 +74,7 @@ class _Means:
         for one in equations.all:
             step = _NUDGE * equations.units[one.span.start]
             if self._glm.link.name == "inverse" and not one.extra:
-                step *= np.abs(own[:, :1]).min()
+                step *= np.abs(own[:, one.span]).max(axis=1).min()
             nudge = step * (np.arange(own.shape[1]) == one.span.start)
             slopes.append((self._at(own + nudge) - self._at(own - nudge)) / (2 * step))
         return slopes
@@ -151,11 +157,8 @@ def margins(
         weights = rows.each.row_weights * (1 if chosen is None else chosen[rows.each.positions])
         summed, z = _Sums(theta, rows, weights, gradients), posterior(rows)[0]
         observed, found = Posteriors(model, theta, rows, z), []
-        for at, change in scenarios:
-            held = rows
-            for name, value in at.items():
-                held = _with(held, name, value)
-            ends = [*map(view, _before_and_after(model, held, change) if change else [held])]
+        for scenario in scenarios:
+            ends, change = [*map(view, scenario.ends(model, rows))], scenario.change
             # For an effect, the first axis is before and after.
             by_class = np.array([summed(observed, means) for _, means in ends])
             mixed = np.zeros((3, *by_class.shape[2:]))

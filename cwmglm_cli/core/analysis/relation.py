@@ -111,7 +111,8 @@ def related_predictors(
     """A multinomial logit of the classes, with a test of each term."""
     codebook = auxiliary.codebook(terms)
     design = Design(codebook.concomitants, codebook.variables)
-    dense = design.matrix(auxiliary.rows).dense
+    dense, used = np.full((design.width, len(auxiliary.rows)), np.nan), auxiliary.complete
+    dense[:, used] = design.matrix(auxiliary.rows.take(used)).dense
     (coefficients, covariance), flat = first.class_logit(dense)
     to_data = np.kron(np.eye(fit.k - 1), design.in_data_units(np.eye(design.width)).T)
     values, covariance = to_data @ coefficients.ravel(), to_data @ covariance @ to_data.T
@@ -139,4 +140,4 @@ def related_predictors(
         own = np.tile([column.variables == term for column in codebook.concomitants], fit.k - 1)
         if own.any():
             tests.append(joint_test("#".join(term), values[own], covariance[np.ix_(own, own)]))
-    return _result(fit, auxiliary, codebook, parameters, tests, ~np.isnan(dense.sum(axis=0)))
+    return _result(fit, auxiliary, codebook, parameters, tests, used)

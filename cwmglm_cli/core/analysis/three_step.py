@@ -37,8 +37,8 @@ class Corrected(NamedTuple):
 class FirstStep:
     """The fitted classes, with what the third step needs of their uncertainty."""
 
-    def __init__(self, fitted: Fitted) -> None:
-        self._fitted, self.rows = fitted, fitted.sample.rows()
+    def __init__(self, fitted: Fitted, cluster: str | None) -> None:
+        self._fitted, self._cluster, self.rows = fitted, cluster, fitted.sample.rows()
         self.z = fitted.model.posteriors(fitted.theta, self.rows)[0]
         self.assigned, self.weights = modal_indicators(self.z), self.rows.row_weights
         self._inverse_information = covariance(fitted, fitted.undetermined(), "oim").matrix
@@ -59,8 +59,8 @@ class FirstStep:
         for chunk in chunks:
             shares = self.z[:, chunk.span] * chunk.row_weights
             influences[:, chunk.span] += carried @ weighted_scores(model, theta, chunk, shares)
-        if s.cluster:
-            numbers = np.unique(self.rows.columns[s.cluster], return_inverse=True)[1]
+        if self._cluster:
+            numbers = np.unique(self.rows.columns[self._cluster], return_inverse=True)[1]
             influences = np.array([np.bincount(numbers, row) for row in influences])
             count = influences.shape[1]
         elif s.fweight:

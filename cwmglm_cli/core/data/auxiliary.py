@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -47,10 +48,6 @@ class Auxiliary:
         profiles = profile_table(table, roles, None, attrs.get("value_labels", {}))
         self.variables = {n: describe(n, profiles[n], role, attrs) for n, role in roles.items()}
         self.notes = list(suspect_codes(self.variables, profiles))
-        self._counts = {
-            name: np.array([profile.levels[key] for key in profile.ordered_levels()])
-            for name, profile in profiles.items()
-        }
         columns = {}
         for name, values in table.columns.items():
             if words := table.words.get(name):
@@ -62,15 +59,25 @@ class Auxiliary:
             )
         self.rows = Rows(columns, units.positions, units.weights)
 
+    @property
+    def complete(self) -> Array:
+        """Which rows have all the variables."""
+        return np.asarray(~np.isnan(self.rows.matrix([*self.variables]).sum(axis=0)))
+
     def codebook(self, terms: Sequence[Term]) -> Codebook:
         """With the terms' columns as `concomitants`. Collinear ones are left out, with a note."""
-        complete = self.rows.take(~np.isnan(self.rows.matrix([*self.variables]).sum(axis=0)))
+        complete = self.rows.take(self.complete)
         if not len(complete):
             raise InputError(f"No row has all of {', '.join(self.variables)}.")
         sample = Sample.of(replace(complete, weights=None))
-        expanded = expand_terms(terms, self.variables, self._counts)
+        variables, counts = {}, {}
+        for name, v in self.variables.items():  # A level may be only in rows that lack another.
+            own = np.bincount(v.level_numbers(complete[name])) if v.levels else np.zeros(0)
+            variables[name] = replace(v, levels=tuple(compress(v.levels, own)))
+            counts[name] = own[own > 0]
+        expanded = expand_terms(terms, variables, counts)
         columns: list[Regressor] = [*standardise(expanded, complete, sample, centred=True)]
-        design = Design(columns, self.variables)
+        design = Design(columns, variables)
         kept = independent_columns(design, sample)
         self.notes += [
             f"{name} omitted because it is constant or collinear."
@@ -78,7 +85,7 @@ class Auxiliary:
             if not keep
         ]
         held = tuple(column for column, keep in zip(columns, kept, strict=True) if keep)
-        return Codebook(self.variables, concomitants=held)
+        return Codebook(variables, concomitants=held)
 
 
 def _one_each(name: str, values: Array, owners: Array, positions: Array, count: int) -> Array:

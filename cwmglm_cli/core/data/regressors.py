@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import product
 
 import numpy as np
@@ -130,22 +130,28 @@ def standardise(
             yield replace(regressor, scale=math.hypot(*scaling(continuous)))
 
 
+def products_of(design: Design, rows: Rows) -> Array:
+    """The columns' cross-products, for judging collinearity. A blank counts as the centre."""
+    matrix = design.matrix(rows)
+    if design.indicators.any():
+        return unpack(matrix.gram(np.ones(len(rows))))
+    dense = np.where(np.isnan(matrix.dense), 0.0, matrix.dense)
+    # Rescaling a row leaves collinearity as it is, and stops one wild row from faking it.
+    dense /= np.sqrt(dot(dense, dense, axis=0))
+    return np.asarray(dense @ dense.T)
+
+
 def independent_columns(design: Design, sample: Sample, intercept: bool = True) -> Array:
-    """Which columns are not combinations of earlier ones. A blank counts as the centre."""
-
-    def gram(rows: Rows) -> Array:
-        matrix = design.matrix(rows)
-        if design.indicators.any():
-            return unpack(matrix.gram(np.ones(len(rows))))
-        dense = np.where(np.isnan(matrix.dense), 0.0, matrix.dense)
-        # Rescaling a row leaves collinearity as it is, and stops one wild row from faking it.
-        dense /= np.sqrt(dot(dense, dense, axis=0))
-        product: Array = dense @ dense.T
-        return product
-
-    products = sample.total(gram, max(2048, min(16_384, 2**18 // design.width), 8 * design.width))
+    """Which columns are not combinations of earlier ones."""
+    chunk = max(2048, min(16_384, 2**18 // design.width), 8 * design.width)
+    products = sample.total(partial(products_of, design), chunk)
     if not intercept:
         products[0] = products[:, 0] = np.arange(len(products)) == 0
+    return independent_in(products)
+
+
+def independent_in(products: Array) -> Array:
+    """The same from their cross-products, by a Cholesky factorisation that skips the others."""
     factor = np.zeros(products.shape)
     kept = np.zeros(len(products), bool)
     for index, column in enumerate(products):

@@ -27,8 +27,8 @@ _STARS = (0.05, 0.01, 0.001)
 _MOST_DECIMALS = 8
 _FLAGGED = "†"
 
-_Key = tuple[str, str, str, str]
-"""A row's section, outcome, factor and name."""
+_Key = tuple[str, str, str, str, str]
+"""A row's section, outcome, factor with its base, name, and variables."""
 _Across = dict[tuple[str, int | None], Entry]
 """A row's entries, by model and class."""
 
@@ -126,8 +126,9 @@ def _section(entry: Entry, fit: Fit, design: Design) -> str:
     )
 
 
-def _place(worded: Worded) -> tuple[str, str, str]:
-    return worded.outcome, worded.group, worded.name
+def _place(worded: Worded) -> tuple[str, str, str, str]:
+    group = worded.group + f" (ref. {worded.base})" * bool(worded.base)
+    return worded.outcome, group, worded.name, " ".join(sorted(worded.variables))
 
 
 def _body(
@@ -149,12 +150,9 @@ def _body(
     for (section, outcome), keys in groupby(sorted(rows, key=order), lambda key: key[:2]):
         yield Line("section", section + f": {outcome}" * bool(outcome))
         for group, own in groupby(keys, lambda key: key[2]):
-            members = list(own)
             if group:
-                bases = dict.fromkeys(e.worded.base for key in members for e in rows[key].values())
-                against = f" (ref. {' or '.join(filter(None, bases))})" * any(bases)
-                yield Line("term", group + against, blank * len(columns))
-            for key in members:
+                yield Line("term", group, blank * len(columns))
+            for key in own:
                 entries = [rows[key].get(column) for column in columns]
                 decimals = _decimals([*filter(None, entries)], design)
                 pairs = [_cells(e, decimals, design) if e else (Cell(), Cell()) for e in entries]
