@@ -33,6 +33,8 @@ BENCHMARKS = {
     "lrt": "calibration:lrt_size",
     "sweep": "sweep:run",
     "imputation": "imputation:run",
+    "mixed-imputation": "mixed_imputation:accuracy",
+    "imputation-speed": "mixed_imputation:speed",
     "dp-growth": "dp:growth",
 }
 SPEED_TARGETS = [name for name in BENCHMARKS if name.startswith("S")]

@@ -171,7 +171,7 @@ def intervals(seed: int, kind: str, subjects: int) -> Row:
         model = fit(data, y="y", id="id", time="time", initial="truth", vce=vce, jobs=1, **options)
         covered[vce] = [
             row["ci_low"] is not None and row["ci_low"] <= value <= row["ci_high"]
-            for row, value in zip(model.estimate_rows(), truth, strict=True)
+            for row, value in zip(model.estimate_rows()[: -model.k], truth, strict=True)
         ]
     return covered
 

@@ -4,14 +4,19 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Unpack
 
-from cwmglm_cli.api.execution import Data, column_names, execution, opened, sources_of
+import pandas as pd
+
+from cwmglm_cli.api.execution import Data, Opened, column_names, execution, opened, sources_of
 from cwmglm_cli.core import limits
 from cwmglm_cli.core.analysis.fitting import fit_model
 from cwmglm_cli.core.data.encoding import encode
-from cwmglm_cli.core.errors import choose
+from cwmglm_cli.core.data.sample import Shards
+from cwmglm_cli.core.data.stacked import imputations, refuse_stacked
+from cwmglm_cli.core.data.table import Source
+from cwmglm_cli.core.errors import InputError, choose
 from cwmglm_cli.core.results import Fit, Ranking
 from cwmglm_cli.core.runtime import Progress
-from cwmglm_cli.core.specification import CRITERIA, whole_number
+from cwmglm_cli.core.specification import CRITERIA, Specification, whole_number
 from cwmglm_cli.stata.options import ModelOptions, merge_line, order_grid, specify, specify_grid
 
 
@@ -36,8 +41,11 @@ def fit(
     given, unheeded = _model_options(line, options)
     specification = specify(given, column_names(table))
     with execution(jobs, scheduler, progress):
-        sources, notes = sources_of(table, specification)
-        result = fit_model(encode(sources, specification))
+        if specification.pool:
+            result, notes = _pooled(data, specification)
+        else:
+            sources, notes = _one_sample(table, specification)
+            result = fit_model(encode(sources, specification))
     return replace(result, warnings=(*unheeded, *notes, *result.warnings))
 
 
@@ -67,12 +75,31 @@ def select(
     criterion = choose("criterion", criterion, CRITERIA)
     reps = 0 if lrt is None else whole_number("lrt", lrt, 1, limits.MAX_REPLICATES)
     with execution(jobs, scheduler, progress):
-        sources, notes = sources_of(table, base, gathered_by="--lrt" if reps else None)
+        sources, notes = _one_sample(table, base, gathered_by="--lrt" if reps else None)
         ranking = select_model(
             sources, base, ks, vcovs, families, criterion, reps, order_grid(given)
         )
     best = replace(ranking.fit, warnings=(*notes, *ranking.fit.warnings))
     return replace(ranking, fit=best, warnings=(*unheeded, *notes, *ranking.warnings))
+
+
+def _one_sample(
+    table: Opened, specification: Specification, gathered_by: str | None = None
+) -> tuple[Shards[Source], list[str]]:
+    sources, notes = sources_of(table, specification, gathered_by)
+    sources.collect(refuse_stacked)
+    return sources, notes
+
+
+def _pooled(data: Data, specification: Specification) -> tuple[Fit, list[str]]:
+    from cwmglm_cli.core.imputation.pooling import fit_and_pool
+
+    if not isinstance(data, pd.DataFrame):
+        raise InputError("--pool needs the imputations as a DataFrame.")
+    sources, notes = zip(
+        *(sources_of(one, specification) for one in imputations(data)), strict=True
+    )
+    return fit_and_pool(sources, specification), notes[0]
 
 
 def _model_options(

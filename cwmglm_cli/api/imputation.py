@@ -8,24 +8,24 @@ import numpy as np
 import pandas as pd
 
 from cwmglm_cli.api.execution import column_names, execution, own_source
-from cwmglm_cli.api.imputation_plan import REFIT_TOLERANCE, Planner, place_of, refuse_censored_times
+from cwmglm_cli.api.imputation_plan import Planner, place_of, refuse_censored_times
 from cwmglm_cli.core import limits
-from cwmglm_cli.core.analysis.bootstrap import Resampler
-from cwmglm_cli.core.analysis.completed import (
-    NUMBER_COLUMN,
+from cwmglm_cli.core.analysis.fitted import restore
+from cwmglm_cli.core.analysis.simulation import unmodelled_inputs
+from cwmglm_cli.core.data.kinds import read_column
+from cwmglm_cli.core.data.new_rows import encode_new, regression_inputs
+from cwmglm_cli.core.data.stacked import number_columns
+from cwmglm_cli.core.data.table import Source
+from cwmglm_cli.core.errors import InputError
+from cwmglm_cli.core.imputation.chained import Sampling, drawn_fills
+from cwmglm_cli.core.imputation.completed import (
     ROW_COLUMN,
     Filling,
     Imputation,
     completed_table,
 )
-from cwmglm_cli.core.analysis.fitted import restore
-from cwmglm_cli.core.analysis.imputation import Fills, drawn_fills, expected_fills
-from cwmglm_cli.core.analysis.imputation_model import blurred, discrete_contrasts
-from cwmglm_cli.core.analysis.simulation import unmodelled_inputs
-from cwmglm_cli.core.data.kinds import read_column
-from cwmglm_cli.core.data.new_rows import encode_new, regression_inputs
-from cwmglm_cli.core.data.table import Source
-from cwmglm_cli.core.errors import InputError
+from cwmglm_cli.core.imputation.exact import Fills
+from cwmglm_cli.core.imputation.single import expected_fills
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.results import Fit
 from cwmglm_cli.core.rows import Rows
@@ -37,7 +37,7 @@ from cwmglm_cli.stata.values import number, words
 from cwmglm_cli.stata.vocabulary import flag
 
 _FLAG_ENDING = "_imputed"
-_MARKS_OF_LONG_DATA = (NUMBER_COLUMN, ROW_COLUMN, "_imp", "_mi_m", "_mi_id", "_mi_miss")
+_MARKS_OF_LONG_DATA = (ROW_COLUMN, "_mi_id", "_mi_miss")
 
 
 def impute(
@@ -56,7 +56,8 @@ def impute(
 
     The mixture is `model`, or one fitted with the options of `fit`: by default to every suitable
     column, with `k` and `vcov` chosen by BIC. With `m`, that many proper multiple imputations are
-    drawn instead. `stored` is a table of the same rows to put the values in, in place of `data`.
+    drawn instead, by chained equations within its classes. `stored` is a table of the same rows to
+    put the values in, in place of `data`.
 
     >>> impute(admissions, xnormal="age severity bmi", k="1/4").data
     """
@@ -88,19 +89,18 @@ def impute(
             notes += _saved_model_notes(s, gaps, m)
         fitted, theta = restore(fit, blanks=True)
         if m:
-            sample = blurred(fitted, rows) if planner.blurs else rows
-            fills, failed = drawn_fills(_resampler(fitted, theta, s, source, sample), rows, m)
+            fills = drawn_fills(fitted, theta, rows, _sampling(s, source, rows), m, s.seed)
         else:
-            fills, failed = [expected_fills(fitted, theta, rows)], 0
+            fills = [expected_fills(fitted, theta, rows)]
     fillings = list(_fillings(fitted, rows, fills, data, stored))
     filled = {one.variable.name: len(one.rows) for one in fillings}
     flags = _flag_names(list(filled), column_names(stored))
     notes += planner.notes
-    if fit is not model:
+    if fit is not model and not m:
         notes += (w for w in fit.warnings if s.vce != "none" or "standard error" not in w)
-    notes += _fill_notes(fitted, source, filled, m, failed)
+    notes += _fill_notes(fitted, source, filled)
     table = completed_table(stored, fillings, list(flags.values()), m)
-    return Imputation(table, fit, m, filled, flags, planner.left_out, failed, tuple(notes))
+    return Imputation(table, fit, m, filled, flags, planner.left_out, tuple(notes))
 
 
 def _checked_count(m: int, table: pd.DataFrame, fweight: object) -> int:
@@ -110,7 +110,8 @@ def _checked_count(m: int, table: pd.DataFrame, fweight: object) -> int:
             "--m cannot be combined with --fweight: each observation needs draws of its own. "
             "Expand the table to one row an observation first."
         )
-    if marks := [name for name in _MARKS_OF_LONG_DATA if name in column_names(table)]:
+    names = column_names(table)
+    if marks := [*number_columns(names), *(name for name in _MARKS_OF_LONG_DATA if name in names)]:
         raise InputError(
             f"The data have a column {marks[0]}, as data that are already multiply imputed do. "
             "Impute the original rows, without that column."
@@ -135,7 +136,13 @@ def _on_new_data(model: Fit, given: Mapping[str, Any], names: Sequence[str]) -> 
     kept["in_"] = " ".join(words(given.get("in_", ""))) or None
     kept["seed"] = number("seed", given.get("seed", DEFAULT_SEED))
     return replace(
-        s, missing="em", truth=None, rival=0, vce="cluster" if kept["cluster"] else "none", **kept
+        s,
+        missing="em",
+        truth=None,
+        rival=0,
+        pool=False,
+        vce="cluster" if kept["cluster"] else "none",
+        **kept,
     )
 
 
@@ -161,7 +168,7 @@ def _blank_regressors(fit: Fit, rows: Rows) -> list[str]:
 
 def _saved_model_notes(s: Specification, gaps: Sequence[str], m: int | None) -> Iterator[str]:
     if m:
-        yield "With --m the saved model is only the start: it is refitted to resampled rows."
+        yield "With --m the saved model gives only the classes. The fills come from these rows."
     if gaps:
         yield (
             f"The saved model regresses {s.y} on {', '.join(gaps)}, whose blanks are therefore "
@@ -169,26 +176,20 @@ def _saved_model_notes(s: Specification, gaps: Sequence[str], m: int | None) -> 
         )
 
 
-def _resampler(model: Model, theta: Any, s: Specification, source: Source, rows: Rows) -> Resampler:
-    """Rows, or clusters of them, with their sampling weights."""
+def _sampling(s: Specification, source: Source, rows: Rows) -> Sampling:
+    """A row that lacks its weight or its cluster is filled, but lends nothing."""
     selected = np.arange(len(source.frame))
     selected = selected if source.selected is None else selected[source.selected]
-    design = {
-        name: read_column(source, name)[0][selected.searchsorted(rows.positions)]
-        for name in (s.pweight, s.cluster)
-        if name
-    }
-    usable = ~np.isnan(sum(design.values(), np.zeros(len(rows))))
-    if s.pweight:
-        usable &= design[s.pweight] > 0
-        rows = replace(rows, weights=design[s.pweight] / design[s.pweight][usable].mean())
-    clusters = np.unique(design[s.cluster][usable], return_inverse=True)[1] if s.cluster else None
-    if usable.sum() < 2 or (clusters is not None and not clusters.any()):
+    weights, clusters = (
+        read_column(source, name)[0][selected.searchsorted(rows.positions)] if name else default
+        for name, default in ((s.pweight, np.ones(len(rows))), (s.cluster, rows.positions))
+    )
+    usable = (weights > 0) & ~np.isnan(clusters)
+    if len(np.unique(clusters[usable])) < 2:
         raise InputError(
             f"--m needs at least two {'clusters' if s.cluster else 'rows'} to resample."
         )
-    model = model.changed(hard=False, convcrit=max(s.convcrit, REFIT_TOLERANCE))
-    return Resampler(model, theta, rows.take(usable), s.seed, clusters=clusters)
+    return Sampling(np.where(usable, weights, 0), np.unique(clusters, return_inverse=True)[1])
 
 
 def _fillings(
@@ -211,9 +212,7 @@ def _flag_names(variables: Sequence[str], taken: Sequence[str]) -> dict[str, str
     return dict(zip(variables, names[len(names) - len(stems) :], strict=True))
 
 
-def _fill_notes(
-    model: Model, source: Source, filled: Mapping[str, int], m: int | None, failed: int
-) -> Iterator[str]:
+def _fill_notes(model: Model, source: Source, filled: Mapping[str, int]) -> Iterator[str]:
     s, present = model.specification, column_names(source.frame)
     names = [name for name in s.modelled if name in present]
     blanks = {name: int(np.isnan(read_column(source, name)[0]).sum()) for name in names}
@@ -226,12 +225,3 @@ def _fill_notes(
             f"Still blank: {', '.join(f'{name} in {count:,}' for name, count in left.items())}. "
             "Those rows lack an input that has no distribution, or the variable was omitted."
         )
-    discrete = [n for n in s.covariates if n not in (*s.xnormal, *model.codebook.omitted)]
-    if m and 0 < discrete_contrasts(model) > model.k - 2 and set(filled) - {s.y}:
-        yield (
-            f"Only the classes (k = {s.k}) relate {', '.join(discrete[:8])}"
-            f"{', ...' * (len(discrete) > 8)} to the other variables, and so few may weaken their "
-            "pooled effects. Raise --k, with --vcov EEE, or use fewer such variables."
-        )
-    if failed:
-        yield f"{failed:,} bootstrap refits failed and were replaced."

@@ -10,27 +10,26 @@ import pandas as pd
 
 from cwmglm_cli.api.execution import column_names, source_of, sources_of
 from cwmglm_cli.core.analysis.fitting import fit_model
-from cwmglm_cli.core.analysis.imputation_model import (
-    BLUR,
-    blurred,
-    joint_specification,
-    least_classes_for_draws,
-)
-from cwmglm_cli.core.analysis.quick_fit import quick_fit
 from cwmglm_cli.core.data.encoding import encode
 from cwmglm_cli.core.data.factors import with_typed_terms
 from cwmglm_cli.core.data.kinds import DISTRIBUTIONS, column_kind, read_column
 from cwmglm_cli.core.data.sample import Sample
 from cwmglm_cli.core.data.table import Source
 from cwmglm_cli.core.errors import FitError, InputError
+from cwmglm_cli.core.imputation.joint_model import (
+    BLUR,
+    blurred,
+    joint_specification,
+)
+from cwmglm_cli.core.imputation.quick_fit import quick_fit
 from cwmglm_cli.core.parts.response_rules import checked_family
 from cwmglm_cli.core.results import Fit
 from cwmglm_cli.core.specification import Specification
 from cwmglm_cli.stata.options import specify_grid
 
-# A refit moves the log-likelihood by about half the number of parameters.
-REFIT_TOLERANCE = 1e-3
 _DEFAULT_CLASS_COUNTS = "1/9"
+# For draws, the classes only sort the rows for the regressions, so a few rough ones will do.
+_CLASS_COUNTS_FOR_DRAWS, _ROUGH_GAIN_A_ROW = "1/4", 1e-3
 _DEFAULT_COVARIANCES = ("VVV", "EEE")
 _LAST_RESORTS = ("VVI", "EEI")
 _ROWS_A_VARIABLE = 10
@@ -58,7 +57,7 @@ class Planner:
 
     data: pd.DataFrame
     for_draws: bool
-    blurs: bool = False
+    blurs: bool = field(default=False, init=False)
     """Whether the rows could be fitted only once `blurred`."""
     notes: list[str] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
@@ -66,7 +65,8 @@ class Planner:
     def fit(self, options: Mapping[str, Any]) -> Fit:
         """The mixture that the options of `impute` describe."""
         names = column_names(self.data)
-        given = {"missing": "em", "k": _DEFAULT_CLASS_COUNTS, "vcov": _DEFAULT_COVARIANCES}
+        counts = _CLASS_COUNTS_FOR_DRAWS if self.for_draws else _DEFAULT_CLASS_COUNTS
+        given = {"missing": "em", "k": counts, "vcov": _DEFAULT_COVARIANCES}
         given |= ({} if "cluster" in options else {"vce": "none"}) | dict(options)
         if not names_variables(options):
             given |= self._inferred(given)
@@ -81,8 +81,8 @@ class Planner:
         s = self._without_blank_regressors(s, "family" in options)
         if "convcrit" not in options:
             # What matters to a filled value is the gain that remains for each row.
-            least = REFIT_TOLERANCE if self.for_draws else s.convcrit
-            s = replace(s, convcrit=float(np.clip(1e-14 * len(self.data) ** 3, least, 0.1)))
+            close = float(np.clip(1e-14 * len(self.data) ** 3, s.convcrit, 0.1))
+            s = replace(s, convcrit=_ROUGH_GAIN_A_ROW * len(self.data) if self.for_draws else close)
         if "k" not in options and (s.labels or s.initial):
             return self._whole_search(replace(s, k=None), ks[:1], vcovs[:1])
         if s.labels or s.initial or s.ndraw or "initialize" in options:
@@ -124,9 +124,6 @@ class Planner:
             encoded = replace(
                 encoded, sample=Sample.of(blurred(encoded.model, encoded.sample.rows()))
             )
-        if open_ended and self.for_draws and (least := least_classes_for_draws(encoded)) > 1:
-            with suppress(FitError):
-                return quick_fit(encoded, range(least, max(least, *ks) + 1), vcovs, open_ended)
         try:
             return quick_fit(encoded, ks, vcovs, open_ended)
         except FitError:

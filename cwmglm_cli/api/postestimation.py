@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -26,7 +27,7 @@ from cwmglm_cli.core.data.new_rows import regression_inputs
 from cwmglm_cli.core.data.sample import LocalShards
 from cwmglm_cli.core.derived import Derived
 from cwmglm_cli.core.errors import InputError
-from cwmglm_cli.core.long_table import Estimate
+from cwmglm_cli.core.long_table import Estimate, least_df
 from cwmglm_cli.core.results import Fit
 from cwmglm_cli.core.specification import Specification
 from cwmglm_cli.stata.combinations import Estimates
@@ -146,10 +147,18 @@ def _combinations(
     flagged = [p for p, own in zip(fit.parameters, slopes.T, strict=True) if p.flagged and any(own)]
     void = np.abs(slopes) @ [p.flagged for p in fit.parameters] > 0
     matrix[void] = matrix[:, void] = np.nan
+    spare = [least_df(compress(fit.parameters, own)) for own in slopes]
     parameters = tuple(
-        Estimate(None, block, " ".join(text.split()), value, se if se > 0 else None, flagged=flag)
-        for text, value, se, flag in zip(
-            expressions, values, np.sqrt(diagonal(matrix)).tolist(), void.tolist(), strict=True
+        Estimate(
+            None, block, " ".join(text.split()), value, se if se > 0 else None, flagged=flag, df=df
+        )
+        for text, value, se, flag, df in zip(
+            expressions,
+            values,
+            np.sqrt(diagonal(matrix)).tolist(),
+            void.tolist(),
+            spare,
+            strict=True,
         )
     )
     warnings = [
@@ -182,9 +191,8 @@ def test(model: Fit, *hypotheses: Varlist, data: pd.DataFrame | None = None) -> 
     given = [text for one in hypotheses for text in texts(one)]
     differences = [one for text in given for one in estimates.hypotheses(text)]
     result, matrix = _combinations(fit, differences, "test", data)
-    outcome = joint_test(
-        ", ".join(given), np.array([p.estimate for p in result.parameters]), matrix
-    )
+    values = np.array([p.estimate for p in result.parameters])
+    outcome = joint_test(", ".join(given), values, matrix, least_df(result.parameters))
     if outcome.chi2 is None and not result.warnings:
         raise InputError(
             "The hypotheses contradict one another, or outnumber the clusters or replicates."

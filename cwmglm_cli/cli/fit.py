@@ -10,7 +10,7 @@ from cwmglm_cli.cli.terminal import progress_bar
         o.DATA,
         o.STATA_LINE,
         *o.SPECIFICATION,
-        o.RIVAL,
+        *(o.RIVAL, o.POOL),
         *o.READING,
         *o.RUNNING,
         *o.DISPLAY,

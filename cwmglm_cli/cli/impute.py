@@ -14,7 +14,7 @@ from cwmglm_cli.core.specification import REPEATED_TOPIC
 if TYPE_CHECKING:
     import pandas as pd
 
-    from cwmglm_cli.core.analysis.completed import Imputation
+    from cwmglm_cli.core.imputation.completed import Imputation
     from cwmglm_cli.core.results import Fit
     from cwmglm_cli.files.reading import DataFile
 
@@ -90,7 +90,7 @@ def impute(given: Given) -> int:
     if given["out"]:
         _write(source, result, given["out"])
     outputs.print(result)
-    return 0 if result.fit.converged else NOT_CONVERGED
+    return 0 if result.m or result.fit.converged else NOT_CONVERGED
 
 
 def _check_room(given: Given, stored: pd.DataFrame) -> None:

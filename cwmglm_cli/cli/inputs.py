@@ -107,7 +107,7 @@ def read_unless_sharded(
         if is_parquet(source.path):
             wanting_rows = [
                 name for name in (*_COLUMN_OPTIONS, "plot", "na_values") if given.get(name)
-            ]
+            ] + ["pool"] * specification.pool
             if not wanting_rows:
                 return None
             ParquetData(source.path).check_fits_here(specification, flag(wanting_rows[0]))

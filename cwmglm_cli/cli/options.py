@@ -36,8 +36,8 @@ def declared(*names: str) -> tuple[Option, ...]:
 
 Y, X, FAMILY, VCOV, K, ORDER = declared("y", "x", "family", "vcov", "k", "order")
 COVARIATES = declared("xnormal", "xbinomial", "xmultinomial", "xpoisson")
-IF, IN, MISSING, RIVAL, CLUSTER, SEED = declared(
-    "if_", "in_", "missing", "rival", "cluster", "seed"
+IF, IN, MISSING, RIVAL, POOL, CLUSTER, SEED = declared(
+    "if_", "in_", "missing", "rival", "pool", "cluster", "seed"
 )
 
 _reading = partial(Option, topic="Reading")
@@ -110,7 +110,7 @@ WRITE_BACK = _files("--write-back", "", "Add the new columns to DATA itself.")
 REPLACE = _files("--replace", "", "Allow an existing column or file to be overwritten.")
 
 # Everything that `fit` hands to the API as the model, and everything that it can write.
-SPECIFICATION = declared(*(name for name in DECLARED if name != "rival"))
+SPECIFICATION = declared(*(name for name in DECLARED if name not in ("rival", "pool")))
 FILES = (SAVE, ESTIMATES, PLOT, *NEW_COLUMNS, OUT, WRITE_BACK, REPLACE)
 MATRIX_FILES = ("draws", "memberships", "coclustering")
 OUTPUT_FILES = ("out", "save", "estimates", "covariance", "plot", "test_out", *MATRIX_FILES)

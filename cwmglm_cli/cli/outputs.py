@@ -77,6 +77,8 @@ class Outputs:
         posterior, modal, yhat = (self.given[option.name] for option in NEW_COLUMNS)
         if yhat and not specification.y:
             raise InputError("--yhat needs a model with a response (--y).")
+        if specification.pool and (posterior or modal or yhat):
+            raise InputError("--pool adds no columns. Add --save, and then use `predict`.")
         if self.given.get("covariance") and specification.vce == "none":
             raise InputError("--covariance needs standard errors, so it excludes --vce none.")
         classes = range(1, _class_count(specification, data) + 1) if posterior else ()

@@ -43,6 +43,14 @@ class Variable:
     """`date` if its numbers are days since 1960, and `time` if they are seconds."""
     labelled: tuple[Level, ...] = ()
     """The values that have labels, if it has no `levels`."""
+    bounds: tuple[float, float] | None = None
+    """Its least and greatest values."""
+    whole: bool = False
+
+    def possible(self, values: Array) -> Array:
+        """The nearest values that are within its range, and whole if it is."""
+        values = np.rint(values) if self.whole else values
+        return values.clip(*self.bounds) if self.bounds else values
 
     @property
     def named_values(self) -> tuple[Level, ...]:

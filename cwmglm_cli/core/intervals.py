@@ -1,6 +1,7 @@
 """The tail probabilities behind intervals and tests."""
 
 import math
+from statistics import NormalDist
 
 import numpy as np
 
@@ -12,6 +13,27 @@ def tail_share(level: float) -> float:
     if not 10 <= level <= 99.99:
         raise InputError(f"--level is a percentage from 10 to 99.99, such as 95; not {level:g}.")
     return (1 - level / 100) / 2
+
+
+def multiplier(tail: float, df: float | None) -> float:
+    """How many standard errors an interval reaches: by Student's t if there are `df`."""
+    if df is None:
+        return -NormalDist().inv_cdf(tail)
+    from scipy.special import stdtrit
+
+    return -float(stdtrit(df, tail))
+
+
+def two_sided_p(z: float, df: float | None) -> float:
+    """Likewise."""
+    return math.erfc(abs(z) / math.sqrt(2)) if df is None else f_tail(z * z, 1, df)
+
+
+def f_tail(statistic: float, df: int, spare: float) -> float:
+    """The upper tail of an F."""
+    from scipy.special import fdtrc
+
+    return float(fdtrc(df, spare, statistic))
 
 
 def chi2_tail(statistic: float, df: int) -> float:

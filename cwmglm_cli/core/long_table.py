@@ -2,15 +2,14 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pkgutil import resolve_name
-from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cwmglm_cli.core.intervals import tail_share
+from cwmglm_cli.core.intervals import multiplier, tail_share, two_sided_p
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,11 +33,19 @@ class Estimate:
     """`real`, `positive` or `unit`. Intervals keep within it; only `real` ones have z and p."""
     flagged: bool = False
     """On a boundary, separated, or not informed by any row; it has no standard error."""
+    df: float | None = None
+    """After pooling: the degrees of freedom of its t, and its fraction of missing information."""
+    fmi: float | None = None
 
     @property
     def name(self) -> str:
         """What `lincom` and the covariance matrix call it."""
         return f"[{self.class_}]{'' if self.block == 'glm' else self.block + ':'}{self.term}"
+
+
+def least_df(parameters: Iterable[Estimate]) -> float | None:
+    """The degrees of freedom of a function of pooled estimates."""
+    return min((p.df for p in parameters if p.df), default=None)
 
 
 class Shown:
@@ -93,9 +100,12 @@ def estimate_rows(
     level: float,
     eform: bool,
 ) -> list[dict[str, Any]]:
-    """The long table. A bootstrap adds its percentile interval as `pct_low` and `pct_high`."""
+    """The long table. A bootstrap adds its percentile interval as `pct_low` and `pct_high`.
+
+    Pooling adds `df` and `fmi`, and `z` is then Student's t.
+    """
     tail = tail_share(level)
-    multiplier = -NormalDist().inv_cdf(tail)
+    pooled = any(parameter.df for parameter in parameters)
     percentiles = np.quantile(replicates, [tail, 1 - tail], axis=0).T if replicates else None
     rows = []
     for index, parameter in enumerate(parameters):
@@ -108,11 +118,13 @@ def estimate_rows(
         if se := parameter.se:
             numbers["se"] = se * shown(parameter.estimate) if ratio else se
             numbers["ci_low"], numbers["ci_high"] = map(
-                shown, _interval(parameter, multiplier * se)
+                shown, _interval(parameter, multiplier(tail, parameter.df) * se)
             )
             if parameter.range == "real":
                 numbers["z"] = parameter.estimate / se
-                numbers["p"] = math.erfc(abs(numbers["z"]) / math.sqrt(2))
+                numbers["p"] = two_sided_p(numbers["z"], parameter.df)
+        if pooled:
+            numbers |= {"df": parameter.df or math.nan, "fmi": parameter.fmi or math.nan}
         numbers = {"estimate": shown(parameter.estimate)} | numbers
         rows.append(
             {"class": parameter.class_, "block": parameter.block, "term": parameter.term}

@@ -193,6 +193,8 @@ class Fit(Estimated):
     """The gradient in `theta` of each estimate of the block `response`, which needs the data."""
     goodness_of_fit: GoodnessOfFit | None = field(default=None, repr=False)
     bivariate_residuals: tuple[BivariateResidual, ...] = field(default=(), repr=False)
+    imputations: int | None = field(default=None, repr=False)
+    """How many were pooled."""
 
     @property
     def covariance(self) -> "pd.DataFrame":
@@ -240,7 +242,7 @@ class Fit(Estimated):
         plain = (
             *("n", "k", "loglik", "loglik_complete", "df", "converged", "iterations", "criteria"),
             *("entropy", "prior", "sizes", "ari", "warnings", "mean_posteriors", "class_labels"),
-            *("n_subjects", "appa", "occ"),
+            *("n_subjects", "appa", "occ", "imputations"),
         )
         nested = {
             name: getattr(self, name)

@@ -188,6 +188,9 @@ class Specification:
     rival: int = _estimation(
         "number", "Report the Nth rival maximum, in place of the one with most evidence.", 0
     )
+    pool: bool = _estimation(
+        "switch", "Fit each imputation in a file from impute --m, and pool by Rubin's rules.", False
+    )
 
     vce: str = _inference("choice", "Standard errors.", "oim", choices=VCES)
     cluster: str | None = _inference(
@@ -394,6 +397,8 @@ class Specification:
                 raise InputError(f"--{first} and --{second.replace('_', '-')} exclude each other.")
         if (self.initialize == "custom") != bool(self.initial):
             raise InputError("--initialize custom and --initial VARS go together.")
+        for name in (one for one in ("rival", "truth", "random") if self.pool and self.has(one)):
+            raise InputError(f"--pool cannot be combined with --{name}.")
         if self.rival and self.initial:
             raise InputError("--rival needs a search, and --initial follows a single start.")
         if (self.vce == "cluster") != bool(self.cluster):

@@ -29,7 +29,9 @@ def tables(result: Derived, view: View) -> list[Table]:
     block = entries[0].parameter.block
     columns = {"estimate": _ESTIMATES[block][view.eform]}
     if any(parameter.se for parameter in result.parameters):
-        columns |= interval_columns(view.level, tests=block not in ("margin", "outcome"))
+        columns |= interval_columns(
+            view.level, block not in ("margin", "outcome"), bool(result.fit.imputations)
+        )
     if block in ("lincom", "test"):
         rows: list[Row] = [(e.parameter.term, *map(e.cell, columns)) for e in entries]
     elif block == "concomitant":

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from cwmglm_cli.core.long_table import Estimate
-from cwmglm_cli.output.tables import Row, figure, p_value, statistic
+from cwmglm_cli.output.tables import Row, figure, fixed, p_value, statistic
 from cwmglm_cli.output.wording import Worded
 
 FLAG_NOTE = "flagged: on a boundary, separated, or informed by no row; it has no standard error."
@@ -20,6 +20,8 @@ class Entry(NamedTuple):
         value, error = self.numbers[column], self.numbers["se"]
         if column == "se":
             return "flagged" if self.parameter.flagged else figure(value)
+        if column == "fmi":
+            return fixed(value, 2)
         if column in ("z", "p"):
             if self.parameter.range != "real":
                 return ""
@@ -29,9 +31,10 @@ class Entry(NamedTuple):
         return figure(value, error and max(error, distance / 4))
 
 
-def interval_columns(level: float, tests: bool) -> dict[str, str]:
+def interval_columns(level: float, tests: bool, pooled: bool = False) -> dict[str, str]:
     """The keys and headers of what follows an estimate."""
-    columns = {"se": "Std. err."} | ({"z": "z", "p": "P>|z|"} if tests else {})
+    name = "t" if pooled else "z"
+    columns = {"se": "Std. err."} | ({"z": name, "p": f"P>|{name}|"} if tests else {})
     return columns | {"ci_low": f"{level:g}% low", "ci_high": f"{level:g}% high"}
 
 

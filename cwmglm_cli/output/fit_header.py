@@ -20,6 +20,10 @@ _ERRORS = {
     "conditional": "conditional on the memberships, which makes them too small",
     "none": "not computed",
 }
+_POOLED = (
+    "{} imputations. FMI is the fraction of missing information. The log-likelihood, criteria and "
+    "sizes are means over them"
+)
 
 
 def header(fit: Fit) -> Table:
@@ -38,6 +42,7 @@ def header(fit: Fit) -> Table:
         *_model(s),
         *row_facts(fit.rows, fit.n, fit.specification),
         *_subjects(fit),
+        *[("Pooled", _POOLED.format(fit.imputations))] * bool(fit.imputations),
         *[("Reported", f"rival {s.rival}, which has less evidence than rival 0")] * bool(s.rival),
         *[("Convergence", _convergence(fit))] * (not fit.converged),
         ("Std. errors", errors_text(fit)),
@@ -203,6 +208,6 @@ def errors_text(fit: Fit) -> str:
     if report := fit.bootstrap:
         by = f" by {report.cluster}" if report.cluster else ""
         return f"{report.kind} bootstrap{by}: {report.reps:,} replicates, {report.failed:,} failed"
-    if s.cluster:
-        return f"robust, clustered by {s.cluster} ({counted(fit.clusters or 0, 'cluster')})"
-    return _ERRORS[s.vce]
+    clusters = f"robust, clustered by {s.cluster} ({counted(fit.clusters or 0, 'cluster')})"
+    pooled = ", pooled by Rubin's rules" * (s.pool and s.vce != "none")
+    return (clusters if s.cluster else _ERRORS[s.vce]) + pooled

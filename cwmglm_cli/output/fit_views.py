@@ -54,7 +54,7 @@ def _tables(fit: Fit, view: View) -> Iterator[Table]:
         yield _local_deviance(fit, fit.deviance)
         yield _global_deviance(fit.deviance)
     yield _criteria(fit)
-    yield estimation(fit)
+    yield from [estimation(fit)] * (not fit.imputations)
     yield variable_labels(fit)
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from cwmglm_cli.core.analysis.completed import Imputation
+from cwmglm_cli.core.imputation.completed import Imputation
 from cwmglm_cli.output.fit_header import row_facts
 from cwmglm_cli.output.tables import Table, count, counted, fixed
 from cwmglm_cli.output.view import View
@@ -15,7 +15,7 @@ def tables(result: Imputation, view: View) -> list[Table]:
     fit, s = result.fit, result.fit.specification
     method = "conditional means, and the most probable levels"
     if result.m:
-        method = f"{counted(result.m, 'imputation')}, each drawn from a bootstrap refit"
+        method = f"{counted(result.m, 'imputation')}, by chained equations within the classes"
     mixture = counted(fit.k, "class", "classes") + (f", {s.vcov}" if s.xnormal else "")
     facts = [
         ("Filled with", method),

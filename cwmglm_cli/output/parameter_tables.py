@@ -161,7 +161,9 @@ class ParameterTables:
         """The keys and headers of what follows an estimate."""
         if not self._has_errors:
             return {}
-        columns = interval_columns(self.view.level, tests)
+        columns = interval_columns(self.view.level, tests, bool(self.fit.imputations))
+        if self.fit.imputations:
+            columns["fmi"] = "FMI"
         if self.fit.bootstrap:
             columns |= {"pct_low": "Pct. low", "pct_high": "Pct. high"}
         return columns

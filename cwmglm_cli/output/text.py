@@ -127,7 +127,8 @@ class _Grid:
                 cell = ""
             padding = " " * (size - _length(cell))
             cells.append(cell + padding if column < self.table.stubs else padding + cell)
-        line = (" " * _GAP).join(cells)
+        if not (line := (" " * _GAP).join(cells)).strip() and not remark:
+            return
         if _length(line) + _GAP + _length(remark) <= self.width:
             yield (line + " " * _GAP + remark).rstrip(), style
         else:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from cwmglm_cli.core.data.stacked import number_columns
 from cwmglm_cli.core.errors import InputError, did_you_mean
 from cwmglm_cli.core.specification import (
     COVARIANCE_MODELS,
@@ -115,8 +116,10 @@ def specify_grid(
     """For `select`: its first model, and the class counts, covariance models and families."""
     defaults = {"k": DEFAULT_CLASS_COUNTS, "vcov": "all", "family": Specification.family}
     given = defaults | _given(options, vocabulary.MODEL_OPTIONS)
-    if "rival" in given:
-        raise InputError("--rival is an option of fit: give it the k and the other choices there.")
+    for option in (option for option in ("rival", "pool") if option in given):
+        raise InputError(
+            f"--{option} is an option of fit: give it the k and the other choices there."
+        )
     grid = _grid(given)
     if "time" in given:
         given["order"] = max(order_grid(given))
@@ -139,7 +142,7 @@ def needed_columns(specification: Specification, columns: Sequence[str]) -> list
         names[names.index(weight) : names.index(weight) + 1] = variables_in(
             weight, Columns(columns)
         )
-    return list(dict.fromkeys([*names, *tested]))
+    return list(dict.fromkeys([*names, *tested, *number_columns(columns)]))
 
 
 def _given(options: Mapping[str, Any], known: Sequence[str]) -> dict[str, Any]:

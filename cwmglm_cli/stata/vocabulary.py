@@ -65,6 +65,7 @@ class ModelOptions(TypedDict, total=False):
     seed: int | None
     truth: str | None
     rival: int | None
+    pool: bool | None
 
 
 MODEL_OPTIONS = (*DECLARED, "start")

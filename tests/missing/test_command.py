@@ -51,7 +51,7 @@ def test_a_text_file_keeps_every_byte_but_the_blanks(impute_command):
     assert done.notna().all(axis=None)
     for name in ("smoker", "test", "site"):
         assert set(done[name]) == set(cells[name].dropna())
-    assert (done.age[cells.age.isna()].astype(float) % 1 != 0).all()
+    assert (done.age[cells.age.isna()].astype(float) % 1 == 0).all()
     assert done.dose_level_imputed.eq("1").equals(cells["dose level"].isna())
 
 
@@ -121,7 +121,7 @@ def test_a_stata_file_keeps_its_labels_dates_and_floats(impute_command, stata_fi
     assert set(done.word) == {"no", "yes"}
     for name in ("a", "age", "ward", "day"):
         assert done[name][frame[name].notna()].tolist() == frame[name].dropna().tolist()
-    assert (done.age[frame.age.isna()] % 1 != 0).all()
+    assert (done.age % 1 == 0).all()
 
 
 def test_lettered_missing_values_survive_unless_they_are_filled(impute_command):

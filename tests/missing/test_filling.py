@@ -9,10 +9,16 @@ from examples import missing_covariates
 from tests.missing.samples import MIXED, NORMAL, REGIONS, expectations, two_classes, with_blanks
 
 
-def assert_conditional_means(result, frame):
-    expected = expectations(result.fit, frame)
+def assert_conditional_means(result, frame, fitted_to=None):
+    expected, seen = expectations(result.fit, frame), frame if fitted_to is None else fitted_to
+    for name in expected.columns.intersection([*NORMAL, "y"]):
+        expected[name] = expected[name].clip(seen[name].min(), seen[name].max())
     likeliest = expected[[f"{level}.region" for level in REGIONS]].to_numpy().argmax(axis=1)
-    expected = expected.assign(smoker=expected.smoker.round(), region=np.array(REGIONS)[likeliest])
+    expected = expected.assign(
+        smoker=expected.smoker.round(),
+        visits=expected.visits.round(),
+        region=np.array(REGIONS)[likeliest],
+    )
     for name in frame.columns.intersection(expected.columns):
         wanted = frame[name].fillna(expected[name]).tolist()
         assert result.data[name].tolist() == pytest.approx(wanted), name
@@ -46,7 +52,7 @@ def test_a_correlation_of_point_nine_is_used():
     line = np.polyfit(frame.a[~blank], frame.b[~blank], 1)
     assert result.fit.k == 1
     assert result.data.b[blank].to_numpy() == pytest.approx(
-        np.polyval(line, frame.a[blank]), abs=1e-3
+        np.polyval(line, frame.a[blank]).clip(frame.b.min(), frame.b.max()), abs=1e-3
     )
 
 
@@ -81,11 +87,11 @@ def test_a_saved_model_fills_new_rows_without_a_refit():
     model = fit(two_classes(), y="y", x="a", start="kmeans", **MIXED)
     new = two_classes(6, seed=5)
     new = with_blanks(new, new.columns[1:], 0.4)
-    assert_conditional_means(impute(new, model=model), new)
+    assert_conditional_means(impute(new, model=model), new, two_classes())
     # With no response to learn from, a blank regressor and then the response have exact means.
     new = new.assign(a=[np.nan, 1, np.nan, 2, np.nan, 3], y=np.nan)
     result = impute(new, model=model)
-    assert_conditional_means(result, new)
+    assert_conditional_means(result, new, two_classes())
     assert "without the help of y" in result.warnings[0]
     alone = impute(new[:1].drop(columns="y").assign(region=None), model=model).data
     assert alone.region[0] in REGIONS
@@ -136,8 +142,7 @@ def test_columns_keep_their_types_and_the_table_its_index():
     frame = frame.astype(types).set_index(np.arange(200)[::-1] // 2).rename(columns={"c": 3})
     done = impute(frame, k=2).data
     assert done.index.equals(frame.index)
-    assert done.dtypes[list(types)].map(str).to_dict() == types | {"b": "Float64"}
-    assert (done.b[frame.b.isna()] % 1 != 0).all()
+    assert done.dtypes[list(types)].map(str).to_dict() == types
     assert done.notna().all(axis=None)
     for name in frame:
         assert done[name][frame[name].notna()].tolist() == frame[name].dropna().tolist()
@@ -180,7 +185,7 @@ def test_successes_out_of_several_trials_get_their_mean():
     frame = with_blanks(frame.assign(won=rng.binomial(frame.tries, 0.3)), share=0.1)
     result = impute(frame, y="won", trials="tries", xnormal="a", k=1)
     known = frame.dropna(subset=["won", "tries"])
-    expected = frame.won.fillna(frame.tries * known.won.sum() / known.tries.sum())
+    expected = frame.won.fillna(frame.tries * known.won.sum() / known.tries.sum()).round()
     assert result.data.won.tolist() == pytest.approx(expected.tolist(), nan_ok=True)
     assert "Still blank" in result.warnings[-1]
 

@@ -6,10 +6,11 @@ import subprocess
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from benchmarks.harness import has_r_package
 from benchmarks.imputation import one_sample, pooled_regression
-from cwmglm_cli import FitError, InputError, fit, impute
+from cwmglm_cli import InputError, fit, impute
 from tests.missing.samples import MIXED, NORMAL, REGIONS, two_classes, with_blanks
 
 
@@ -29,7 +30,7 @@ def test_the_long_format_starts_with_the_original_and_keeps_observed_cells():
         assert set(copy.region) == set(REGIONS)
         assert set(copy.smoker) == {0, 1}
         assert copy.visits.isin(range(30)).all()
-    assert (copies[0].a != copies[1].a).equals(frame.a.isna())
+    assert (copies[0].a != copies[1].a)[frame.a.isna()].mean() > 0.7
     with pytest.raises(InputError, match="already multiply imputed"):
         impute(long, m=2)
 
@@ -69,17 +70,6 @@ def test_sampling_weights_shape_the_draws():
     frame["w"] = frame.a.fillna(1)
     long = impute(frame, xnormal="a", k=1, pweight="w", m=10).data
     assert long.query("a_imputed == 1").a.mean() == pytest.approx(2 / 3, abs=0.02)
-
-
-def test_failed_refits_are_replaced_or_else_reported():
-    frame = with_blanks(two_classes(200)[NORMAL], "c")
-    frame.loc[:5] = np.random.default_rng(0).normal(40, 1, (6, 3))
-    model = fit(frame.assign(far=frame.a > 20), xnormal=NORMAL, initial="far", missing="em")
-    result = impute(frame, model=model, m=6)
-    assert result.failed > 0
-    assert result.data.c[200:].notna().sum() == 6 * 200
-    with pytest.raises(FitError, match="bootstrap refits were sound"):
-        impute(frame[6:12].assign(b=[np.nan, 1, 2, 3, 4, 5]), model=model, m=6)
 
 
 def test_a_saved_regression_with_blank_regressors_is_refitted_jointly():
@@ -131,3 +121,49 @@ def test_mice_takes_the_long_format(impute_command):
     assert found["estimate"] == pytest.approx(estimates)
     assert found["high"] == pytest.approx(estimates + reaches)
     assert found["region"] == long.region[-len(frame) :].tolist()
+
+
+def awkward_variables(rows=600):
+    rng = np.random.default_rng(0)
+    z = rng.normal(size=rows)
+    frame = pd.DataFrame(
+        {"z": z, "bill": np.exp(z + rng.normal(size=rows)), "tries": 1 + np.arange(rows) % 9}
+    )
+    return frame.assign(
+        age=np.rint(50 + 9 * z + 5 * rng.normal(size=rows)),
+        spent=np.maximum(0, z + rng.normal(size=rows)),
+        grade=np.digitize(z + rng.normal(size=rows), [0, 1]) / 2,
+        won=rng.binomial(frame.tries, 1 / (1 + np.exp(-z))),
+    )
+
+
+def test_draws_are_values_that_the_variable_takes_and_as_skewed():
+    whole = awkward_variables()
+    frame = with_blanks(whole, ["bill", "age", "spent", "grade"], 0.3)
+    long = impute(frame.drop(columns=["tries", "won"]), m=10).data.query("`.imp` > 0")
+    for name in ("bill", "age", "spent", "grade"):
+        drawn = long[name][long[f"{name}_imputed"] == 1]
+        assert drawn.isin(frame[name]).all()
+        assert stats.ks_2samp(drawn, whole[name][frame[name].isna()]).statistic < 0.1
+
+
+@pytest.mark.parametrize("m", [None, 3])
+def test_fills_keep_to_the_range_and_to_the_trials(m):
+    frame = with_blanks(awkward_variables(), ["bill", "age", "spent", "won"], 0.3)
+    done = impute(frame, xnormal="z bill age spent", xbinomial="won:tries", k=1, m=m).data[-600:]
+    assert done.bill.between(frame.bill.min(), frame.bill.max()).all()
+    assert (done.spent >= 0).all()
+    assert (done[["age", "won"]] % 1 == 0).all(axis=None)
+    assert done.won.between(0, done.tries).all()
+
+
+def test_relations_among_categories_survive():
+    """Five independent pairs, which it would take 32 classes to carry."""
+    rng = np.random.default_rng(0)
+    first = rng.integers(2, size=(2000, 5))
+    second = np.where(rng.random(first.shape) < 0.25, 1 - first, first)
+    whole = pd.DataFrame(np.hstack([first, second])).add_prefix("v")
+    long = impute(with_blanks(whole, share=0.3), m=5).data.query("`.imp` > 0")
+    found, expected = (np.diag(rows[whole.columns].corr(), 5) for rows in (long, whole))
+    assert found == pytest.approx(expected, abs=0.06)
+    assert found.mean() == pytest.approx(expected.mean(), abs=0.025)

@@ -8,13 +8,14 @@ import numpy as np
 
 from cwmglm_cli.core.analysis.class_means import replicated_means
 from cwmglm_cli.core.analysis.delta import as_bytes
-from cwmglm_cli.core.analysis.estimates import reported_values, wald_test
+from cwmglm_cli.core.analysis.estimates import equality_tests, reported_values
 from cwmglm_cli.core.analysis.fitted import Fitted
 from cwmglm_cli.core.analysis.fitting import HARD_ERRORS
 from cwmglm_cli.core.analysis.information import covariance
 from cwmglm_cli.core.analysis.latent_class_fit import goodness_of_fit, has_a_table
+from cwmglm_cli.core.analysis.relabel import MATCHING_ROWS, relabelled
 from cwmglm_cli.core.analysis.simulation import check_replicable, replicate_sample
-from cwmglm_cli.core.arrays import Array, best_assignment
+from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.data.sample import Sample
 from cwmglm_cli.core.em.degeneracy import Degeneracy
 from cwmglm_cli.core.em.e_step import EStep
@@ -24,13 +25,12 @@ from cwmglm_cli.core.errors import FitError, InputError
 from cwmglm_cli.core.limits import MAX_KEPT_COVARIANCE
 from cwmglm_cli.core.long_table import Estimate
 from cwmglm_cli.core.model import Model
-from cwmglm_cli.core.results import BootstrapReport, Fit, GoodnessOfFit, WaldTest
+from cwmglm_cli.core.results import BootstrapReport, Fit, GoodnessOfFit
 from cwmglm_cli.core.rows import Rows
 from cwmglm_cli.core.runtime import map_tasks
 
 _MOST_A_BATCH = 125
 _BATCH_WEIGHTS = 4_000_000
-_MATCHING_ROWS = 2000
 _MOST_PARAMETERS_CHECKED = 1000
 
 
@@ -106,19 +106,8 @@ class Resampler:
         return np.asarray(runs.theta[Degeneracy(model, rows).reasons(model, runs) == ""])
 
     def _relabel(self, replicates: Array) -> Array:
-        """Give each replicate's classes the order whose posteriors are nearest the estimate's."""
-        if self.model.k == 1 or not len(replicates):
-            return replicates
-        model, rows = self.model, Sample.of(self.rows).miniature(_MATCHING_ROWS, self.seed)
-        roots = np.sqrt(rows.row_weights)
-        reference = model.posteriors(self.theta, rows)[0] * roots
-        shares = model.posteriors(replicates, rows)[0] * roots
-        distances = np.vecdot(shares, shares)[:, None] - 2 * reference @ shares.mT
-        # Known labels may be too few to hold a class in its place.
-        for classes in model.changed(labels=None).exchangeable:
-            for theta, own in zip(replicates, distances, strict=True):
-                theta[classes] = theta[classes[best_assignment(own[np.ix_(classes, classes)])]]
-        return model.arrange(replicates)
+        rows = Sample.of(self.rows).miniature(MATCHING_ROWS, self.seed)
+        return relabelled(self.model, self.theta, replicates, rows)
 
 
 def resampler_of(fitted: Fitted, seed: int, parametric: bool, cluster: str | None) -> Resampler:
@@ -144,9 +133,9 @@ def bootstrap_fit(
             "or lacked a level of a factor. Try --parametric, or a smaller model."
         )
     values = reported_values(model, thetas)
-    if len(fit.parameters) > (own := values.shape[1]):
+    if extra := len(fit.parameters) - values.shape[1]:
         means = replicated_means(model, thetas, resampler.rows).reshape(len(thetas), -1)
-        values = np.hstack([values, means[:, own - len(fit.parameters) :]])
+        values = np.hstack([values, means[:, -extra:]])
     errors = values.std(axis=0, ddof=1)
     identified = fit.identified and (fit.specification.vce != "none" or _has_a_peak(fitted))
     void = [parameter.flagged or not identified for parameter in fit.parameters]
@@ -171,7 +160,9 @@ def bootstrap_fit(
         parameters=parameters,
         identified=identified,
         theta_covariance=as_bytes(covariance_of(thetas)) if identified and small else b"",
-        wald=_equality_tests(fit, model, (values + 0 * errors)[:, :own]),
+        wald=equality_tests(
+            replace(fit, parameters=parameters), model, lambda own: np.cov(own @ values.T)
+        ),
         goodness_of_fit=_with_bootstrap_p(
             fit.goodness_of_fit or goodness_of_fit(fitted), statistics
         ),
@@ -214,14 +205,3 @@ def _heavy_tail_warnings(parameters: Sequence[Estimate], values: Array) -> list[
         f"{', '.join(wild[:4])}{' and others' * (len(wild) > 4)}. Prefer the percentile intervals."
     )
     return [warning] if wild else []
-
-
-def _equality_tests(fit: Fit, model: Model, values: Array) -> tuple[WaldTest, ...]:
-    if not (glm := model.regression):
-        return ()
-    # The regression's estimates come last.
-    reported = glm.reported(fit.k)
-    places = reported.cumsum().reshape(reported.shape) - 1 - reported.sum()
-    estimates = np.array([p.estimate for p in fit.parameters[: values.shape[1]]])
-    by_term = ((term, places[classes, place]) for place, term, classes in glm.contrasts())
-    return tuple(wald_test(term, estimates[own], np.cov(values[:, own].T)) for term, own in by_term)

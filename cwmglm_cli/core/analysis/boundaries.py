@@ -24,9 +24,11 @@ _BOUNDARY_PASSES = 150
 _PROFILE_PASSES = 12
 
 
-def settle(model: Model, sample: Sample, run: Runs) -> tuple[Runs, Fitted, list[Array]]:
+def settle(
+    model: Model, sample: Sample, run: Runs, keep_order: bool = False
+) -> tuple[Runs, Fitted, list[Array]]:
     """The run, taken on to any boundary that it is heading for; and its open directions by part."""
-    fitted = Fitted.in_order(model, run, sample)
+    fitted = Fitted.in_order(model, run, sample, keep_order)
     undetermined = fitted.undetermined(_NEAR_A_BOUNDARY)
     categorical = all(math.isfinite(part.cell_count()) for part in model.parts)
     if categorical or any(directions.size for directions in undetermined):
@@ -34,7 +36,7 @@ def settle(model: Model, sample: Sample, run: Runs) -> tuple[Runs, Fitted, list[
             further = run_em(EStep(model, sample), run, _BOUNDARY_TOLERANCE, _BOUNDARY_PASSES)
             if not further.failed[0]:
                 run = replace(further, converged=run.converged)
-                fitted = Fitted.in_order(model, run, sample)
+                fitted = Fitted.in_order(model, run, sample, keep_order)
         undetermined = fitted.undetermined()
     return run, fitted, undetermined
 

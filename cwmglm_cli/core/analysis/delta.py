@@ -6,7 +6,7 @@ import numpy as np
 
 from cwmglm_cli.core.arrays import Array, diagonal, pack, unpack
 from cwmglm_cli.core.derived import JointTest
-from cwmglm_cli.core.intervals import chi2_tail
+from cwmglm_cli.core.intervals import chi2_tail, f_tail
 
 _STEP_IN_ERRORS = 1e-4
 _REDUNDANT = 1e-12
@@ -43,10 +43,13 @@ def standard_errors(slopes: Array, covariance: Array) -> Array:
     return np.asarray(np.sqrt(np.vecdot(slopes @ covariance, slopes).clip(0)))
 
 
-def joint_test(term: str, values: Array, covariance: Array) -> JointTest:
+def joint_test(
+    term: str, values: Array, covariance: Array, spare: float | None = None
+) -> JointTest:
     """That all the values are 0. Those that follow from others do not count in df.
 
-    There is no statistic if they have no variance in a direction in which they are not 0.
+    There is no statistic if they have no variance in a direction in which they are not 0. With
+    `spare` degrees of freedom for the covariance, p is that of chi2 / df as an F.
     """
     errors = np.sqrt(diagonal(covariance).clip(0))
     if not (np.isfinite(covariance).all() and (varies := errors > 0).any()):
@@ -60,4 +63,6 @@ def joint_test(term: str, values: Array, covariance: Array) -> JointTest:
     ):
         return JointTest(term, None, len(values), None)
     statistic = float((along[kept] ** 2 / sizes[kept]).sum())
-    return JointTest(term, statistic, int(kept.sum()), chi2_tail(statistic, int(kept.sum())))
+    df = int(kept.sum())
+    p = f_tail(statistic / df, df, spare) if spare else chi2_tail(statistic, df)
+    return JointTest(term, statistic, df, p)

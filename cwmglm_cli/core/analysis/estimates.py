@@ -1,5 +1,6 @@
 """The reported parameters, their standard errors by the delta method, and tests across classes."""
 
+from collections.abc import Callable
 from itertools import compress
 
 import numpy as np
@@ -9,12 +10,12 @@ from cwmglm_cli.core.analysis.delta import joint_test
 from cwmglm_cli.core.analysis.fitted import Fitted
 from cwmglm_cli.core.analysis.information import Covariance
 from cwmglm_cli.core.arrays import Array, diagonal
-from cwmglm_cli.core.long_table import Estimate
+from cwmglm_cli.core.long_table import Estimate, least_df
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.parts.base import Parameter, Part
 from cwmglm_cli.core.parts.discrete import Counted
 from cwmglm_cli.core.parts.regression import Regression
-from cwmglm_cli.core.results import WaldTest
+from cwmglm_cli.core.results import Fit, WaldTest
 
 _STEP = 1e-30
 
@@ -116,11 +117,29 @@ def tabulate(
     return tuple(estimates), tuple(tests)
 
 
-def wald_test(term: str, values: Array, covariance: Array) -> WaldTest:
+def equality_tests(
+    fit: Fit, model: Model, covariance: Callable[[Array], Array]
+) -> tuple[WaldTest, ...]:
+    """From a finished fit. `covariance` gives that of some combinations of its parameters."""
+    if not (glm := model.regression):
+        return ()
+    # The regression's estimates come last, but for the mean responses.
+    reported, end = glm.reported(fit.k), sum(p.block != "response" for p in fit.parameters)
+    places, tests = end - reported.sum() + reported.cumsum().reshape(reported.shape) - 1, []
+    for place, term, classes in glm.contrasts():
+        own = [fit.parameters[i] for i in places[classes, place]]
+        matrix = covariance(1.0 * (places[classes, place, None] == np.arange(len(fit.parameters))))
+        matrix = matrix if all(p.se for p in own) else matrix * np.nan
+        values = np.array([p.estimate for p in own])
+        tests.append(wald_test(term, values, matrix, least_df(own)))
+    return tuple(tests)
+
+
+def wald_test(term: str, values: Array, covariance: Array, spare: float | None = None) -> WaldTest:
     """That a coefficient's values in some classes are equal."""
     df = len(values) - 1
     contrasts = np.hstack([-np.ones((df, 1)), np.eye(df)])
-    test = joint_test(term, contrasts @ values, contrasts @ covariance @ contrasts.T)
+    test = joint_test(term, contrasts @ values, contrasts @ covariance @ contrasts.T, spare)
     return (
         WaldTest(term, test.chi2, df, test.p) if test.df == df else WaldTest(term, None, df, None)
     )

@@ -6,9 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from cwmglm_cli.core.arrays import Array
-from cwmglm_cli.core.data.encoding import encode_sample
+from cwmglm_cli.core.data.encoding import sample_under
 from cwmglm_cli.core.data.sample import Sample, Shards
-from cwmglm_cli.core.data.subjects import sample_of_subjects
 from cwmglm_cli.core.data.table import Source
 from cwmglm_cli.core.em.e_step import EStep, modal_indicators
 from cwmglm_cli.core.em.runs import Runs
@@ -36,10 +35,10 @@ class Fitted:
         self.memberships = memberships
 
     @staticmethod
-    def in_order(model: Model, run: Runs, sample: Sample) -> "Fitted":
+    def in_order(model: Model, run: Runs, sample: Sample, keep_order: bool = False) -> "Fitted":
         """Classes by decreasing prior, after any that the user has named. Ties go by estimates."""
         theta, s = run.theta[0], model.specification
-        if not s.initial:
+        if not (s.initial or keep_order):
             shares = run.shares[0] if s.concomitant or s.equal_prior else theta[:, 0]
             order = np.arange(model.k)
             for own in model.exchangeable:
@@ -95,10 +94,12 @@ def on_own_sample(
 
     `specification` may ask for more columns than the fit's own.
     """
-    s = fit.specification
-    known = {n: fit.codebook.variables[n] for n in s.likelihood_variables if n not in s.initial}
-    sample, _, _, counts = encode_sample(sources, specification or s, known)
-    sample, _ = sample_of_subjects(sample, specification or s, fit.codebook.by_row)
+    if fit.imputations:
+        raise InputError(
+            f"This needs the one sample that {name} was fitted to, but it was pooled over "
+            f"{fit.imputations} imputations. show, lincom, test, table, predict and plot take it."
+        )
+    sample, counts = sample_under(fit.codebook, sources, specification or fit.specification)
     fitted = Fitted(*restore(fit, bool(counts.modelled_blanks)), sample)
     n = fitted.observations(counts)
     posterior, refusal = fitted.posterior, f"These are not the data that {name} was fitted to"

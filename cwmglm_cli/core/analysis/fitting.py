@@ -38,11 +38,15 @@ _SPURIOUS = (
 
 def fit_model(encoded: Encoded) -> Fit:
     """Search, converge and report."""
+    return assemble(encoded, solve(encoded))
+
+
+def solve(encoded: Encoded) -> Solution:
+    """Search and converge."""
     with mentioning_lost_rows(encoded.counts):
         check_size(encoded.model, encoded.sample)
         check_information_size(encoded.model)
-        solution = Estimator(encoded.model, encoded.sample).estimate(encoded.model)
-    return assemble(encoded, solution)
+        return Estimator(encoded.model, encoded.sample).estimate(encoded.model)
 
 
 def check_information_size(model: Model) -> None:
@@ -71,11 +75,13 @@ def class_labels(model: Model) -> tuple[str, ...]:
     return (*names, *[""] * (model.k - len(names)))
 
 
-def assemble(encoded: Encoded, solution: Solution) -> Fit:
-    """The result of a solution."""
+def assemble(encoded: Encoded, solution: Solution, keep_order: bool = False) -> Fit:
+    """The result of a solution. Its classes are sorted by size, unless they `keep_order`."""
     s = encoded.model.specification
     check_rival(s.rival, solution.runs)
-    run, fitted, undetermined = settle(encoded.model, encoded.sample, solution.runs[[s.rival]])
+    run, fitted, undetermined = settle(
+        encoded.model, encoded.sample, solution.runs[[s.rival]], keep_order
+    )
     model, rivals = fitted.model, tuple(describe_rivals(fitted, solution.runs, s.rival))
     summary, problem = summarise(fitted), identification_problem(model)
     report_progress("Standard errors", 0)

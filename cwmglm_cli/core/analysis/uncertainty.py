@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cwmglm_cli.core.analysis.bootstrap import covariance_of, resampler_of
-from cwmglm_cli.core.analysis.delta import as_bytes, from_bytes
+from cwmglm_cli.core.analysis.delta import as_bytes, from_bytes, standard_errors
 from cwmglm_cli.core.analysis.estimates import reported_slopes
 from cwmglm_cli.core.analysis.fitted import Fitted, restore
 from cwmglm_cli.core.analysis.information import covariance
@@ -59,7 +59,11 @@ class Uncertainty(NamedTuple):
         model, theta = restore(fit)
         of_means = np.frombuffer(fit.response_slopes, "<f8").reshape(-1, theta.size)
         slopes = np.vstack([reported_slopes(model, theta), of_means])
-        return Uncertainty(slopes, from_bytes(fit.theta_covariance))
+        inner = from_bytes(fit.theta_covariance)
+        if fit.imputations:  # The estimates were pooled on their own scales, and V on theta's.
+            errors = standard_errors(slopes, inner).clip(1e-300)
+            slopes *= np.array([(p.se or 0) for p in fit.parameters])[:, None] / errors[:, None]
+        return Uncertainty(slopes, inner)
 
     def covariance(self, gradients: Array | None = None) -> Array:
         """Of functions with these (count, parameters) gradients, or of the parameters."""

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cwmglm_cli.core.arrays import Array
-from cwmglm_cli.core.codebook import Variable
+from cwmglm_cli.core.codebook import Codebook, Variable
 from cwmglm_cli.core.data.factors import with_typed_terms
 from cwmglm_cli.core.data.matching import matched, roles_to_match
 from cwmglm_cli.core.data.profile import Profile, merge_profiles, profile_table
@@ -68,6 +68,22 @@ def encode(sources: Shards[Source], specification: Specification) -> Encoded:
         if len(model.parts) == 1:
             raise InputError(f"Nothing to model: {', '.join(codebook.omitted)} never varies.")
     return Encoded(model, subjects, counts, tuple(notes))
+
+
+def sample_under(
+    codebook: Codebook, sources: Shards[Source], s: Specification
+) -> tuple[Sample, RowCounts]:
+    """Rows as a model that exists already reads them."""
+    known = {n: codebook.variables[n] for n in s.likelihood_variables if n not in s.initial}
+    sample, _, _, counts = encode_sample(sources, s, known)
+    return sample_of_subjects(sample, s, codebook.by_row)[0], counts
+
+
+def encode_alike(sources: Shards[Source], other: Encoded) -> Encoded:
+    """Other rows for the same model."""
+    s, codebook = other.model.specification, other.model.codebook
+    sample, counts = sample_under(codebook, sources, s)
+    return Encoded(Model(s, codebook, bool(counts.modelled_blanks)), sample, counts, other.notes)
 
 
 def _lengthened(sources: Shards[Source], specification: Specification) -> Shards[Source]:

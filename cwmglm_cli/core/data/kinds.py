@@ -55,8 +55,10 @@ def column_kind(source: Source, name: str) -> str:
     if words is not None:
         return _text_kind([words[int(code)] for code in values], column_type)
     distinct = np.unique(values)
-    if len(distinct) == 1 or (len(distinct) > 2 and (distinct % 1).any()):
+    if len(distinct) == 1:
         return "xnormal"
+    if len(distinct) > 2 and (distinct % 1).any():
+        return _by_recurrence(values, distinct)
     coded = is_coded(source, name, distinct)
     if len(distinct) <= _MOST_WORDS and (kind := categorical_kind(distinct, coded)):
         return kind
@@ -91,5 +93,9 @@ def _whole_kind(name: str, values: Array, distinct: Array, complete: bool) -> st
     thin_tail = mean < min(_LARGEST_COUNT_MEAN, distinct[-1] / 3)
     if distinct[0] == 0 and len(distinct) >= _LEAST_COUNT_VALUES and thin_tail:
         return "xpoisson"
+    return _by_recurrence(values, distinct)
+
+
+def _by_recurrence(values: Array, distinct: Array) -> str:
     few = len(distinct) <= min(_MOST_CODES + 1, len(values) / _ROWS_A_CODE)
     return "xmultinomial" if few else "xnormal"

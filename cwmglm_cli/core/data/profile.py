@@ -32,6 +32,7 @@ class Profile:
     """How many rows have each labelled value, if the variable has no `levels`."""
     unlabelled: tuple[float, float] = (np.inf, -np.inf)
     """The range of its other values."""
+    whole: bool = True
 
     @property
     def constant(self) -> bool:
@@ -59,6 +60,7 @@ def profile_table(
         if not len(values):
             continue
         profile.low, profile.high = float(values.min()), float(values.max())
+        profile.whole = all(np.array_equal(some, np.rint(some)) for some in (values[:64], values))
         words, profile.temporal = table.words.get(name), table.temporal.get(name)
         if role.most_levels or role.binary or words:
             distinct = np.unique(values)
@@ -87,6 +89,7 @@ def merge_profiles(name: str, pieces: Sequence[Profile]) -> Profile:
         min(piece.low for piece in pieces),
         max(piece.high for piece in pieces),
         text=any(piece.text for piece in pieces),
+        whole=all(piece.whole for piece in pieces),
         temporal=next((piece.temporal for piece in pieces if piece.temporal), None),
         unlabelled=(min(p.unlabelled[0] for p in pieces), max(p.unlabelled[1] for p in pieces)),
     )

@@ -46,7 +46,10 @@ def describe(name: str, profile: Profile, role: Role, attrs: Mapping[Any, Any]) 
     levels, labelled = (
         tuple(level(*pair) for pair in enumerate(own)) for own in (keys, sorted(profile.labelled))
     )
-    return Variable(name, label, 0.0, 1.0, mean, levels, profile.text, temporal, labelled)
+    bounds = None if profile.text else (profile.low, profile.high)
+    return Variable(
+        name, label, 0.0, 1.0, mean, levels, profile.text, temporal, labelled, bounds, profile.whole
+    )
 
 
 def suspect_codes(

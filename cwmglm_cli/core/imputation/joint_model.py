@@ -1,4 +1,4 @@
-"""What the mixture that fills blanks has to model, and how many classes that takes."""
+"""What the mixture that fills blanks has to model."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from cwmglm_cli.core.data.encoding import Encoded
 from cwmglm_cli.core.data.kinds import DISTRIBUTIONS
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.model import Model
@@ -14,8 +13,6 @@ from cwmglm_cli.core.rows import Rows
 from cwmglm_cli.core.specification import RESPONSE_OPTIONS, Specification
 
 BLUR = 1e-4
-_MOST_CLASSES_FOR_LINKS = 12
-_ROWS_A_CLASS = 40
 
 
 def joint_specification(s: Specification, kind_of: Callable[[str], str]) -> Specification:
@@ -41,26 +38,6 @@ def joint_specification(s: Specification, kind_of: Callable[[str], str]) -> Spec
             trials += ((s.trials or 1) if name == s.y else 1,)
     lists |= {option: getattr(Specification, option) for option in RESPONSE_OPTIONS}
     return replace(s, y=None, xbinomial_trials=trials, **lists)
-
-
-def discrete_contrasts(model: Model) -> int:
-    """How many indicators and counts are related to the other covariates by the classes alone.
-
-    It is 0 if that cannot matter. k classes carry at most k - 1 such relations.
-    """
-    s, codebook = model.specification, model.codebook
-    names = [name for name in s.covariates if name not in codebook.omitted]
-    discrete = [codebook.variables[name] for name in names if name not in s.xnormal]
-    return sum(max(1, len(one.levels) - 1) for one in discrete) if len(names) > 1 else 0
-
-
-def least_classes_for_draws(encoded: Encoded) -> int:
-    """BIC leaves out weak relations, which biases their pooled estimates; spare classes do not."""
-    contrasts = discrete_contrasts(encoded.model)
-    if not contrasts or set(encoded.counts.modelled_blanks) <= {encoded.model.specification.y}:
-        return 1
-    affordable = min(_MOST_CLASSES_FOR_LINKS, encoded.sample.size // _ROWS_A_CLASS)
-    return max(1, min(2 * contrasts + 2, affordable))
 
 
 def blurred(model: Model, rows: Rows) -> Rows:

@@ -32,13 +32,11 @@ class Imputation(Shown):
     """For each of those variables, the new column that is 1 where it was filled."""
     left_out: Mapping[str, str]
     """Where the variables were inferred: the columns that were not used, each with the reason."""
-    failed: int
-    """Bootstrap refits that failed and were replaced."""
     warnings: tuple[str, ...]
 
     def to_dict(self) -> dict[str, Any]:
         """What `--format json` prints."""
-        own = ("m", "filled", "flags", "left_out", "failed", "warnings")
+        own = ("m", "filled", "flags", "left_out", "warnings")
         return self.fit.to_dict() | {name: getattr(self, name) for name in own}
 
 

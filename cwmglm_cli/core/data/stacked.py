@@ -1,0 +1,54 @@
+"""Data that hold several imputations, one after another."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from cwmglm_cli.core.data.kinds import read_column
+from cwmglm_cli.core.data.table import Source
+from cwmglm_cli.core.errors import InputError
+from cwmglm_cli.core.limits import MAX_IMPUTATIONS
+
+# Ours and mice's, ours in Stata and in SPSS, and those of Stata's mi, SPSS and SAS.
+_NUMBER_COLUMNS = (".imp", "_imp", "v_imp", "_mi_m", "Imputation_", "_Imputation_")
+
+
+def number_columns(columns: Iterable[object]) -> list[str]:
+    """Those that number imputations. The first counts."""
+    return [name for name in map(str, columns) if name in _NUMBER_COLUMNS]
+
+
+def refuse_stacked(source: Source) -> None:
+    """Each row is there many times, so the standard errors would be far too small."""
+    for name in number_columns(source.frame.columns)[:1]:
+        numbers = read_column(source, name)[0]
+        if len(np.unique(numbers[~np.isnan(numbers)])) > 1:
+            raise InputError(
+                f"The data are several imputations, numbered in {name}. As one sample, their "
+                "standard errors would be far too small. Use `fit --pool`, or choose one with "
+                f'--if "{name} == 1".'
+            )
+
+
+def imputations(data: pd.DataFrame) -> list[pd.DataFrame]:
+    """The completed copies, without the original, which is number 0."""
+    if not (names := number_columns(data.columns)):
+        raise InputError(
+            "--pool needs a file from `impute --m`, whose column .imp or _imp numbers the "
+            "imputations. These data have no such column."
+        )
+    numbers, words = read_column(Source(data), names[0])
+    if words or not (numbers >= 0).all():
+        raise InputError(f"{names[0]} must number every row's imputation, with 0 for the original.")
+    distinct, sizes = np.unique(numbers, return_counts=True)
+    if not 2 <= (count := (distinct > 0).sum()) <= MAX_IMPUTATIONS:
+        raise InputError(
+            f"--pool takes 2 to {MAX_IMPUTATIONS:,} imputations, and {names[0]} has {count:,}."
+        )
+    if sizes.min() < sizes.max():
+        raise InputError(
+            f"The imputations have from {sizes.min():,} to {sizes.max():,} rows, but each must "
+            "have them all. In Stata, `mi convert flong` first. To leave rows out, use --if."
+        )
+    return [data[numbers == number].reset_index(drop=True) for number in distinct[distinct > 0]]

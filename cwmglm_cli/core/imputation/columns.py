@@ -1,0 +1,52 @@
+"""A variable in the chained equations: how it predicts the others, and how it is drawn."""
+
+from statistics import NormalDist
+
+import numpy as np
+
+from cwmglm_cli.core.arrays import Array
+from cwmglm_cli.core.imputation.matching import Donors, drawn_levels, drawn_numbers
+
+_SKEWED = 1.0
+_KNOTS = 200
+
+
+class Column:
+    """Its cells are held as places among its distinct observed `values`, which alone are drawn."""
+
+    def __init__(self, cells: Array, categorical: bool) -> None:
+        self.blank = np.isnan(cells)
+        self.values, self.observed, counts = np.unique(cells[~self.blank], False, True, True)
+        self._categorical = categorical or len(self.values) <= 2
+        # (values, predictors). A number's last predictor is the scale on which it is drawn.
+        self.predictors = (
+            np.eye(len(self.values))[:, 1:] if self._categorical else _scales(self.values, counts)
+        )
+
+    def nearest(self, numbers: Array, scale: Array | None = None) -> Array:
+        """The places of the observed values that are closest."""
+        scale = self.values if scale is None else scale
+        return np.asarray(((scale[:-1] + scale[1:]) / 2).searchsorted(numbers))
+
+    def draw(self, donors: Donors, own: Array, design: Array, rng: np.random.Generator) -> Array:
+        """Places for the rows of `design`, from donors whose places are `own`."""
+        if self._categorical:
+            return drawn_levels(donors, own, design, rng)
+        scale = self.predictors[:, -1]
+        return self.nearest(drawn_numbers(donors, scale[own], design, rng), scale)
+
+
+def _scales(values: Array, counts: Array) -> Array:
+    """The standardised values; and if they are skewed, their normal scores too.
+
+    With both, it matters little whether the analysis takes the variable or its logarithm.
+    """
+    shares = counts / counts.sum()
+    standard = (values - shares @ values) / np.ptp(values)
+    standard /= np.sqrt(shares @ standard**2)
+    if abs(shares @ standard**3) < _SKEWED:
+        return np.reshape(standard, (-1, 1))
+    ranks = shares.cumsum() - shares / 2
+    normal = NormalDist()
+    knots = np.linspace(normal.inv_cdf(ranks[0]), normal.inv_cdf(ranks[-1]), _KNOTS)
+    return np.column_stack([standard, np.interp(ranks, [*map(normal.cdf, knots)], knots)])

@@ -1,0 +1,102 @@
+"""Rubin's rules: one result from the fits of m imputations.
+
+The estimate is their mean. With W the mean of their variances, and B the variance between them,
+
+    T = W + (1 + 1/m) B        lambda = (1 + 1/m) B / T
+    1/df = lambda² / (m - 1) + (v + 3) / ((v + 1) v (1 - lambda))        (Barnard and Rubin 1999)
+    fmi = lambda + 2 (1 - lambda) / (df + 3)
+
+where v is the degrees of freedom that complete data would have.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cwmglm_cli.core.analysis.bootstrap import covariance_of
+from cwmglm_cli.core.analysis.delta import as_bytes, from_bytes
+from cwmglm_cli.core.analysis.estimates import equality_tests
+from cwmglm_cli.core.analysis.fitted import restore
+from cwmglm_cli.core.analysis.uncertainty import Uncertainty, has_errors
+from cwmglm_cli.core.long_table import Estimate
+from cwmglm_cli.core.results import Fit
+
+_COEFFICIENT_BLOCKS = ("glm", "cut", "inflate", "concomitant")
+_AVERAGED = ("loglik", "loglik_complete", "entropy", "prior", "mean_posteriors")
+
+
+def pooled(fits: Sequence[Fit]) -> Fit:
+    """Their classes must be in one order. Figures of fit are the means of theirs."""
+    first, m = fits[0], len(fits)
+    model, thetas = restore(first)[0], np.array([restore(fit)[1] for fit in fits])
+    coefficients = sum(p.block in _COEFFICIENT_BLOCKS for p in first.parameters)
+    spare = max(1, first.clusters - 1 if first.clusters else first.n_units - coefficients)
+    # A t interval goes with the unbiased residual variance, as in least squares.
+    s = first.specification
+    is_linear = s.y and s.family == "gaussian" and s.vce == "oim"
+    unbiased = first.n_units / spare if is_linear else 1.0
+    by_parameter = zip(*(fit.parameters for fit in fits), strict=True)
+    result = replace(
+        first,
+        parameters=tuple(_pooled_estimate(own, spare, unbiased) for own in by_parameter),
+        theta={p.key: _tuples(own) for p, own in model.split(thetas.mean(axis=0))},
+        imputations=m,
+        **{name: _mean(getattr(fit, name) for fit in fits) for name in _AVERAGED},
+        criteria={name: _mean(fit.criteria[name] for fit in fits) for name in first.criteria},
+        sizes=tuple(map(round, _mean(fit.sizes for fit in fits))),
+        converged=all(fit.converged for fit in fits),
+        identified=all(fit.identified for fit in fits),
+        deviance=None,
+        goodness_of_fit=None,
+        bivariate_residuals=(),
+        wald=(),
+        warnings=tuple(_common_warnings(fits)),
+    )
+    if not (has_errors(result) and all(fit.theta_covariance for fit in fits)):
+        return replace(result, theta_covariance=b"")
+    within = np.mean([from_bytes(fit.theta_covariance) for fit in fits], axis=0)
+    slopes = np.mean([np.frombuffer(fit.response_slopes, "<f8") for fit in fits], axis=0)
+    result = replace(
+        result,
+        theta_covariance=as_bytes(within * unbiased + (1 + 1 / m) * covariance_of(thetas)),
+        response_slopes=slopes.astype("<f8").tobytes(),
+    )
+    return replace(result, wald=equality_tests(result, model, Uncertainty.of(result).covariance))
+
+
+def _tuples(values: Any) -> Any:
+    """Nested, with None for NaN."""
+    if np.ndim(values):
+        return tuple(map(_tuples, values))
+    return None if np.isnan(values) else float(values)
+
+
+def _mean(values: Iterable[Any]) -> Any:
+    return _tuples(np.array([*values], float).mean(axis=0))
+
+
+def _pooled_estimate(own: Sequence[Estimate], spare: int, unbiased: float) -> Estimate:
+    values, m = np.array([p.estimate for p in own]), len(own)
+    mean = replace(own[0], estimate=float(values.mean()), flagged=any(p.flagged for p in own))
+    if not all(errors := [p.se or 0 for p in own]):
+        return replace(mean, se=None)
+    within = np.mean(np.square(errors)) * (unbiased if mean.block in ("glm", "response") else 1)
+    between = (1 + 1 / m) * values.var(ddof=1)
+    lost = float(between / (within + between))
+    df = 1 / (lost**2 / (m - 1) + (spare + 3) / ((spare + 1) * spare * max(1 - lost, 1e-12)))
+    fmi = lost + 2 * (1 - lost) / (df + 3)
+    return replace(mean, se=float(np.sqrt(within + between)), df=df, fmi=fmi)
+
+
+def _common_warnings(fits: Sequence[Fit]) -> Iterator[str]:
+    """One of each kind, whatever its figures."""
+    kinds: dict[str, dict[int, str]] = {}
+    for number, fit in enumerate(fits):
+        for warning in fit.warnings:
+            kinds.setdefault(re.sub(r"[-\d.,]+", "", warning), {})[number] = warning
+    for own in kinds.values():
+        share = f" (In {len(own)} of the {len(fits)} imputations.)"
+        yield next(iter(own.values())) + share * (len(own) < len(fits))
