@@ -62,7 +62,8 @@ def impute(given: Given) -> int:
 
     Each blank gets its mean given the rest of its row, or its most probable level, and a new column
     VAR_imputed flags it. If no variables are named, all but identifiers, dates and free text are
-    used. With --m, include every variable of the later analysis, its response too.
+    used. --m draws observed values instead; include every variable of the later analysis, its
+    response too, and then use `fit --pool`.
     """
     from cwmglm_cli.api import imputation
     from cwmglm_cli.cli.inputs import load_fit, model_options, open_source
