@@ -33,6 +33,7 @@ BENCHMARKS = {
     "lrt": "calibration:lrt_size",
     "sweep": "sweep:run",
     "imputation": "imputation:run",
+    "pooled-mixture": "imputation:pooled_mixture",
     "mixed-imputation": "mixed_imputation:accuracy",
     "imputation-speed": "mixed_imputation:speed",
     "dp-growth": "dp:growth",

@@ -154,6 +154,31 @@ def one_sample(seed: int, design: str) -> list:
     return [part.tolist() for part in pooled_regression(long, "y", ["a", "b"])]
 
 
+def one_mixture(seed: int) -> list:
+    """Two lines on 600 rows, with 30% of each regressor blank: the pooled estimates and intervals."""
+    import cwmglm_cli
+
+    rng, rows = np.random.default_rng(seed), 600
+    x, b, second = rng.normal(size=rows), rng.integers(2, size=rows), rng.random(rows) < 0.35
+    y = rng.normal(np.where(second, 4 - x, x + b), 0.7)
+    frame = pd.DataFrame({"y": y, "x": x, "b": b})
+    frame[["x", "b"]] = frame[["x", "b"]].mask(rng.random((rows, 2)) < 0.3)
+    long = cwmglm_cli.impute(frame, m=10, seed=seed, jobs=1).data
+    fit = cwmglm_cli.fit(long, y="y", x="x b", k=2, pool=True, ndraw=4, jobs=1)
+    slopes = fit.estimates.query("block == 'glm'")
+    return slopes[["estimate", "ci_low", "ci_high"]].to_numpy().tolist()
+
+
+def pooled_mixture(settings: Settings) -> Iterator[Row]:
+    """Of `impute --m 10` and `fit --pool`."""
+    found = np.array(over_seeds(one_mixture, settings.size(300, 2)))
+    terms = [f"Class {j}: {term}" for j in (1, 2) for term in ("_cons", "x", "b")]
+    for term, value, own in zip(terms, (0, 1, 1, 4, -1, 0), found.swapaxes(0, 1), strict=True):
+        covered = np.mean((own[:, 1] <= value) & (value <= own[:, 2]))
+        mean = f"{own[:, 0].mean():.3f}"
+        yield {"Term": term, "Truth": value, "Mean estimate": mean, "Coverage": f"{covered:.1%}"}
+
+
 def pooled_regression(long: pd.DataFrame, y: str, x: list[str]) -> tuple[np.ndarray, np.ndarray]:
     """Coefficients, intercept first, and 95% half-widths (Barnard and Rubin's df)."""
     from scipy.special import stdtrit
