@@ -155,7 +155,7 @@ def one_sample(seed: int, design: str) -> list:
 
 
 def one_mixture(seed: int) -> list:
-    """Two lines on 600 rows, with 30% of each regressor blank: the pooled estimates and intervals."""
+    """Two lines on 600 rows, with 30% of each regressor blank: pooled estimates and intervals."""
     import cwmglm_cli
 
     rng, rows = np.random.default_rng(seed), 600

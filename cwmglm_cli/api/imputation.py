@@ -24,6 +24,7 @@ from cwmglm_cli.core.imputation.completed import (
     Imputation,
     completed_table,
 )
+from cwmglm_cli.core.imputation.corrected import corrected_fills
 from cwmglm_cli.core.imputation.exact import Fills
 from cwmglm_cli.core.imputation.single import expected_fills
 from cwmglm_cli.core.model import Model
@@ -89,7 +90,10 @@ def impute(
             notes += _saved_model_notes(s, gaps, m)
         fitted, theta = restore(fit, blanks=True)
         if m:
-            fills = drawn_fills(fitted, theta, rows, _sampling(s, source, rows), m, s.seed)
+            sampling = _sampling(s, source, rows)
+            fills = drawn_fills(fitted, theta, rows, sampling, planner.regression or s, m)
+        elif model is None and "k" not in given:
+            fills = [corrected_fills(fitted, theta, rows, _sampling(s, source, rows).weights)]
         else:
             fills = [expected_fills(fitted, theta, rows)]
     fillings = list(_fillings(fitted, rows, fills, data, stored))
@@ -182,13 +186,11 @@ def _sampling(s: Specification, source: Source, rows: Rows) -> Sampling:
     selected = selected if source.selected is None else selected[source.selected]
     weights, clusters = (
         read_column(source, name)[0][selected.searchsorted(rows.positions)] if name else default
-        for name, default in ((s.pweight, np.ones(len(rows))), (s.cluster, rows.positions))
+        for name, default in ((s.weight, np.ones(len(rows))), (s.cluster, rows.positions))
     )
     usable = (weights > 0) & ~np.isnan(clusters)
     if len(np.unique(clusters[usable])) < 2:
-        raise InputError(
-            f"--m needs at least two {'clusters' if s.cluster else 'rows'} to resample."
-        )
+        raise InputError(f"impute needs at least two {'clusters' if s.cluster else 'rows'}.")
     return Sampling(np.where(usable, weights, 0), np.unique(clusters, return_inverse=True)[1])
 
 

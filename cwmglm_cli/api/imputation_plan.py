@@ -59,6 +59,8 @@ class Planner:
     for_draws: bool
     blurs: bool = field(default=False, init=False)
     """Whether the rows could be fitted only once `blurred`."""
+    regression: Specification | None = field(default=None, init=False)
+    """The user's, if a joint mixture took its place."""
     notes: list[str] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
 
@@ -104,8 +106,8 @@ class Planner:
                 return fit
         self.blurs = False
         self.notes.append(
-            "There are too few rows for a full covariance matrix. The covariances are diagonal, "
-            "so only the classes relate the variables."
+            "There are too few rows for a full covariance matrix, so the covariances are diagonal."
+            + " Only the classes relate the variables." * (not self.for_draws)
         )
         return self._quick_search(s, ks, _LAST_RESORTS, open_ended)
 
@@ -186,6 +188,7 @@ class Planner:
             f"The regressor {gaps[0]} has blanks, so {s.y} is modelled jointly with the other "
             "variables, not by a regression on them."
         )
+        self.regression = s
         return joint_specification(s, lambda name: self._joint_kind(s, source, name))
 
     def _joint_kind(self, s: Specification, source: Source, name: str) -> str:

@@ -6,7 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 from cwmglm_cli.core.codebook import number_text
 from cwmglm_cli.core.derived import Derived, Settings
-from cwmglm_cli.output.estimate_cells import FLAG_NOTE, Entry, interval_columns, with_headings
+from cwmglm_cli.output.estimate_cells import (
+    FLAG_NOTE,
+    POOLED_TEST_NOTE,
+    Entry,
+    interval_columns,
+    with_headings,
+)
 from cwmglm_cli.output.fit_header import errors_text
 from cwmglm_cli.output.parameter_tables import class_names
 from cwmglm_cli.output.tables import INDENT, Row, Table, counted, p_value, statistic
@@ -136,5 +142,6 @@ def _tests(result: Derived) -> Table:
     hypothesis = {"outcome": "the classes are alike", "concomitant": "a term has no effect"}
     claim = hypothesis.get(result.parameters[0].block)
     notes = ["Pairs are not adjusted for their number."] * any(t.classes for t in result.tests)
+    notes += [POOLED_TEST_NOTE] * bool(result.fit.imputations)
     heading = f"Wald tests that {claim}" if claim else "Joint Wald test"
     return Table(heading, ("", "chi2", "df", "p"), rows, notes)

@@ -8,6 +8,7 @@ from cwmglm_cli.output.tables import Row, figure, fixed, p_value, statistic
 from cwmglm_cli.output.wording import Worded
 
 FLAG_NOTE = "flagged: on a boundary, separated, or informed by no row; it has no standard error."
+POOLED_TEST_NOTE = "p is that of chi2 / df as an F, with the pooled estimates' degrees of freedom."
 
 
 class Entry(NamedTuple):

@@ -20,7 +20,7 @@ def tables(result: Imputation, view: View) -> list[Table]:
     facts = [
         ("Filled with", method),
         ("Mixture", mixture + ("" if fit.converged else "; NOT CONVERGED")),
-        next(row_facts(fit.rows, fit.n, fit.specification)),
+        ("Its rows", next(row_facts(fit.rows, fit.n, fit.specification))[1]),
         ("Log-likelihood", f"{fixed(fit.loglik, 4)} with {counted(fit.df, 'parameter')}"),
         ("BIC", fixed(fit.criteria["bic"])),
     ]

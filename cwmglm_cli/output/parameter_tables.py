@@ -8,7 +8,13 @@ from itertools import groupby
 from cwmglm_cli.core.parts.family import load_family
 from cwmglm_cli.core.results import Fit
 from cwmglm_cli.core.specification import Specification
-from cwmglm_cli.output.estimate_cells import FLAG_NOTE, Entry, interval_columns, with_headings
+from cwmglm_cli.output.estimate_cells import (
+    FLAG_NOTE,
+    POOLED_TEST_NOTE,
+    Entry,
+    interval_columns,
+    with_headings,
+)
 from cwmglm_cli.output.fit_header import link_of
 from cwmglm_cli.output.tables import Row, Table, count, figure, fixed, p_value, statistic
 from cwmglm_cli.output.view import View
@@ -152,7 +158,12 @@ class ParameterTables:
             )
         )
         title = "Wald tests that a coefficient is equal in all classes"
-        return Table(title, ("Term", "chi2", "df", "p"), rows)
+        return Table(
+            title,
+            ("Term", "chi2", "df", "p"),
+            rows,
+            [POOLED_TEST_NOTE] * bool(self.fit.imputations),
+        )
 
     def _of(self, *blocks: str) -> list[Entry]:
         return [entry for entry in self._entries if entry.parameter.block in blocks]

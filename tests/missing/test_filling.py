@@ -220,3 +220,16 @@ def test_in_the_example_mixtures_beat_the_simple_methods(tmp_path):
         errors["Complete cases"], errors["Mean imputation"]
     )
     assert np.loadtxt(tmp_path / "test.txt").shape == (900, 4)
+
+
+def test_relations_that_the_classes_lack_reach_the_fills():
+    rng = np.random.default_rng(0)
+    levels = rng.integers(3, size=(600, 3))
+    whole = two_classes(600)[NORMAL].assign(
+        **{f"f{j}": np.array(REGIONS)[levels[:, j]] for j in range(3)}
+    )
+    whole = whole.assign(copy=whole.f0, v=rng.normal(levels[:, 1] == 1, 0.3) + (levels[:, 2] == 2))
+    frame = with_blanks(whole, ["f0", "v"])
+    done = impute(frame).data
+    assert done.f0.equals(whole.f0)
+    assert (done.v - whole.v)[frame.v.isna()].std() < 0.36

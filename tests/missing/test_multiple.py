@@ -12,6 +12,7 @@ from benchmarks.harness import has_r_package
 from benchmarks.imputation import one_sample, pooled_regression
 from cwmglm_cli import InputError, fit, impute
 from tests.missing.samples import MIXED, NORMAL, REGIONS, two_classes, with_blanks
+from tests.support import estimates
 
 
 def test_the_long_format_starts_with_the_original_and_keeps_observed_cells():
@@ -167,3 +168,25 @@ def test_relations_among_categories_survive():
     found, expected = (np.diag(rows[whole.columns].corr(), 5) for rows in (long, whole))
     assert found == pytest.approx(expected, abs=0.06)
     assert found.mean() == pytest.approx(expected.mean(), abs=0.025)
+
+
+@pytest.mark.parametrize("blank", ["y", "x"])
+def test_an_interaction_of_the_analysis_survives(blank):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"t": rng.integers(2, size=2000), "x": rng.normal(size=2000)})
+    frame = with_blanks(frame.assign(y=rng.normal(frame.t * frame.x)), blank, 0.4)
+    options = {"y": "y", "x": "i.t##c.x", "k": 1}
+    pooled = fit(impute(frame, m=5, **options).data, pool=True, **options)
+    assert estimates(pooled, "glm")["1.t#c.x"] == pytest.approx(1, abs=0.13)
+
+
+def test_small_known_classes_and_a_rows_own_limit_shape_the_draws():
+    rng, groups = np.random.default_rng(0), np.arange(90) % 3
+    frame = with_blanks(pd.DataFrame({"v": rng.normal(10 * groups), "g": groups}), "v", 0.3)
+    drawn = impute(frame, xnormal="v", labels="g", m=3).data.query("v_imputed == 1")
+    assert drawn.groupby("g").v.mean().tolist() == pytest.approx([0, 10, 20], abs=1)
+    frame = pd.DataFrame({"z": rng.normal(size=600), "low": rng.normal(size=600)})
+    frame = with_blanks(frame.assign(y=np.maximum(frame.low, rng.normal(frame.z))), "y", 0.3)
+    drawn = impute(frame, y="y", x="z", ll="low", k=1, m=3).data[600:].query("y_imputed == 1")
+    assert (drawn.y >= drawn.low).all()
+    assert (drawn.y == drawn.low).mean() == pytest.approx(0.5, abs=0.1)

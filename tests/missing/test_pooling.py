@@ -136,3 +136,18 @@ def test_stacked_imputations_need_pooling_or_a_choice(cwmglm, file):
 def test_other_data_are_refused(change, cause):
     with pytest.raises(cwm.InputError, match=cause):
         cwm.fit(change(stacked([crossing_lines(50)] * 3)), y="y", x="x", k=1, pool=True)
+
+
+def test_equal_imputations_of_subjects_have_the_errors_of_one():
+    rows = two_classes(160).assign(subject=np.arange(160) % 8)
+    options = {"y": "y", "x": "a b c", "id": "subject", "k": 1}
+    pooled, one = cwm.fit(stacked([rows, rows]), pool=True, **options), cwm.fit(rows, **options)
+    ratio = estimates(pooled, "glm", "se")["a"] / estimates(one, "glm", "se")["a"]
+    assert ratio == pytest.approx((160 / 156) ** 0.5)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_term_that_one_imputation_lacks_is_named(order):
+    copies = [crossing_lines(50).assign(q=np.arange(50) < count) for count in (0, 3)]
+    with pytest.raises(cwm.InputError, match=r"In imputation 2: .* in q"):
+        cwm.fit(stacked(copies[::order]), y="y", x="x q", k=1, pool=True)

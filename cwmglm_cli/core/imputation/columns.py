@@ -17,11 +17,16 @@ class Column:
     def __init__(self, cells: Array, categorical: bool) -> None:
         self.blank = np.isnan(cells)
         self.values, self.observed, counts = np.unique(cells[~self.blank], False, True, True)
-        self._categorical = categorical or len(self.values) <= 2
+        self.categorical = categorical or len(self.values) <= 2
         # (values, predictors). A number's last predictor is the scale on which it is drawn.
         self.predictors = (
-            np.eye(len(self.values))[:, 1:] if self._categorical else _scales(self.values, counts)
+            np.eye(len(self.values))[:, 1:] if self.categorical else _scales(self.values, counts)
         )
+
+    @property
+    def linear(self) -> slice:
+        """Its predictors, without the normal scores."""
+        return slice(None if self.categorical else 1)
 
     def nearest(self, numbers: Array, scale: Array | None = None) -> Array:
         """The places of the observed values that are closest."""
@@ -30,7 +35,7 @@ class Column:
 
     def draw(self, donors: Donors, own: Array, design: Array, rng: np.random.Generator) -> Array:
         """Places for the rows of `design`, from donors whose places are `own`."""
-        if self._categorical:
+        if self.categorical:
             return drawn_levels(donors, own, design, rng)
         scale = self.predictors[:, -1]
         return self.nearest(drawn_numbers(donors, scale[own], design, rng), scale)

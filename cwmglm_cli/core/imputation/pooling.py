@@ -1,6 +1,6 @@
 """Fit each imputation, and find the same classes in them all."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +16,7 @@ from cwmglm_cli.core.em.e_step import EStep
 from cwmglm_cli.core.em.estimation import Solution
 from cwmglm_cli.core.em.loop import run_em
 from cwmglm_cli.core.em.runs import Runs
-from cwmglm_cli.core.errors import FitError
+from cwmglm_cli.core.errors import FitError, InputError
 from cwmglm_cli.core.imputation.rubin import pooled
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.results import Fit
@@ -29,8 +29,8 @@ _CANDIDATES = 20
 
 def fit_and_pool(imputations: Sequence[Shards[Source]], specification: Specification) -> Fit:
     """Each has a whole search. One that finds other classes than most starts again from theirs."""
-    first = encode(imputations[0], specification)
-    encoded = [first, *(encode_alike(sources, first) for sources in imputations[1:])]
+    encoded = list(_under_one_model(imputations, specification))
+    first = encoded[0]
     solutions = map_tasks(solve, encoded, "Fitting the imputations")
     model, m = first.model, len(encoded)
     rows = first.sample.miniature(MATCHING_ROWS, specification.seed)
@@ -67,6 +67,27 @@ def fit_and_pool(imputations: Sequence[Shards[Source]], specification: Specifica
         "that matches was pooled. The standard errors leave out that doubt about the classes."
     )
     return replace(result, warnings=(*result.warnings, *[warning] * bool(astray.any())))
+
+
+def _under_one_model(imputations: Sequence[Shards[Source]], s: Specification) -> Iterator[Encoded]:
+    """The first's, which each of the others must also give by itself."""
+
+    def terms(one: Encoded) -> set[tuple[str, str]]:
+        return {(p.block, p.term) for part in one.model.parts for p in part.parameters()}
+
+    first = encode(imputations[0], s)
+    yield first
+    for number, sources in enumerate(imputations[1:], 2):
+        try:
+            unshared = sorted(term for _, term in terms(first) ^ terms(encode(sources, s)))
+            if unshared:
+                raise InputError(
+                    f"The model differs from the first one's in {', '.join(unshared[:4])}, as when "
+                    "a level is too rare to be in every sample. Merge it or leave it out."
+                )
+            yield encode_alike(sources, first)
+        except InputError as error:
+            raise InputError(f"In imputation {number}: {error}") from error
 
 
 def _match(model: Model, reference: Array, thetas: Array, rows: Rows) -> Array:

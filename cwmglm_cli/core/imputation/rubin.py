@@ -33,17 +33,19 @@ def pooled(fits: Sequence[Fit]) -> Fit:
     first, m = fits[0], len(fits)
     model, thetas = restore(first)[0], np.array([restore(fit)[1] for fit in fits])
     coefficients = sum(p.block in _COEFFICIENT_BLOCKS for p in first.parameters)
-    spare = max(1, first.clusters - 1 if first.clusters else first.n_units - coefficients)
+    n, groups = round(np.mean([fit.n for fit in fits])), first.clusters or first.n_subjects
+    spare = max(1, groups - 1 if groups else n - coefficients)
     # A t interval goes with the unbiased residual variance, as in least squares.
     s = first.specification
     is_linear = s.y and s.family == "gaussian" and s.vce == "oim"
-    unbiased = first.n_units / spare if is_linear else 1.0
+    unbiased = n / max(1, n - coefficients) if is_linear else 1.0
     by_parameter = zip(*(fit.parameters for fit in fits), strict=True)
     result = replace(
         first,
         parameters=tuple(_pooled_estimate(own, spare, unbiased) for own in by_parameter),
         theta={p.key: _tuples(own) for p, own in model.split(thetas.mean(axis=0))},
         imputations=m,
+        n=n,
         **{name: _mean(getattr(fit, name) for fit in fits) for name in _AVERAGED},
         criteria={name: _mean(fit.criteria[name] for fit in fits) for name in first.criteria},
         sizes=tuple(map(round, _mean(fit.sizes for fit in fits))),
@@ -93,6 +95,11 @@ def _pooled_estimate(own: Sequence[Estimate], spare: int, unbiased: float) -> Es
 
 def _common_warnings(fits: Sequence[Fit]) -> Iterator[str]:
     """One of each kind, whatever its figures."""
+    if len(sizes := sorted({fit.n for fit in fits})) > 1:
+        yield (
+            f"The sample has from {sizes[0]:,} to {sizes[-1]:,} observations, so it depends on the "
+            "imputed values. The counts of rows are those of the first imputation."
+        )
     kinds: dict[str, dict[int, str]] = {}
     for number, fit in enumerate(fits):
         for warning in fit.warnings:

@@ -1,0 +1,67 @@
+"""Single fills that keep the relations which a mixture's classes leave out.
+
+Only the classes relate a category or a count to the other variables. So each variable is regressed
+on what the mixture expects of it, with and without the others. If BIC favours the others, that
+regression gives the fills.
+"""
+
+import numpy as np
+
+from cwmglm_cli.core.arrays import Array
+from cwmglm_cli.core.imputation.exact import Fills, Identities
+from cwmglm_cli.core.imputation.matching import Donors
+from cwmglm_cli.core.imputation.predictors import Predictors
+from cwmglm_cli.core.imputation.single import expected_fills
+from cwmglm_cli.core.model import Model
+from cwmglm_cli.core.rows import Rows
+
+
+def corrected_fills(model: Model, theta: Array, rows: Rows, weights: Array) -> Fills:
+    """The mixture's own, but for the variables that the others predict better."""
+    s, fills = model.specification, expected_fills(model, theta, rows)
+    if {*s.covariates} <= {*s.xnormal}:
+        return fills
+    predictors = Predictors(model, rows, weights > 0, s)
+    # A response has its own regression, and successes have their trials.
+    plain = [name for name in predictors.incomplete if name != s.y and _has_no_trials(model, name)]
+    for name in plain:
+        column, variable = predictors.columns[name], model.codebook.variables[name]
+        # The other fills must not have seen this variable, or they would give it away.
+        without = rows.blanked([name])
+        blind = expected_fills(model, theta, without)
+        design = predictors.design(blind | {name: fills[name]})
+        shares, own = (
+            model.posteriors(theta, without)[0],
+            column.predictors[column.nearest(blind[name])],
+        )
+        mixture = np.hstack([design[:, :1], shares[1:].T, own[:, column.linear]])
+        whole = np.hstack([mixture, predictors.others(design, name)[:, 1:]])
+        targets = (
+            np.eye(len(column.values))[column.observed]
+            if column.categorical
+            else rows[name][~column.blank, None]
+        )
+        (_, plain_bic), (slopes, bic) = (
+            _regression(Donors(one, weights).take(~column.blank), targets)
+            for one in (mixture, whole)
+        )
+        if bic < plain_bic:
+            expected = whole[column.blank] @ slopes
+            fills[name] = (
+                column.values[expected.argmax(axis=1)]
+                if column.categorical
+                else variable.possible(expected[:, 0])
+            )
+    return Identities(model, rows).obeyed(fills)
+
+
+def _has_no_trials(model: Model, name: str) -> bool:
+    s = model.specification
+    return not isinstance(dict(zip(s.xbinomial, s.xbinomial_trials, strict=True)).get(name), str)
+
+
+def _regression(donors: Donors, targets: Array) -> tuple[Array, float]:
+    """The coefficients, and BIC for each target."""
+    slopes, (n, width) = donors.coefficients(targets), donors.design.shape
+    squares = donors.weights @ (targets - donors.design @ slopes) ** 2
+    return slopes, float(n * np.log(squares.sum() + 1e-300) + width * np.log(n))
