@@ -34,6 +34,8 @@ BENCHMARKS = {
     "sweep": "sweep:run",
     "imputation": "imputation:run",
     "dp-growth": "dp:growth",
+    "dp-mixing": "dp_defaults:mixing",
+    "dp-coverage": "dp_defaults:coverage",
 }
 SPEED_TARGETS = [name for name in BENCHMARKS if name.startswith("S")]
 

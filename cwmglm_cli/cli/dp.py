@@ -38,8 +38,8 @@ _SAMPLER = (
     _sampler(
         "--iterate",
         "N",
-        "Sweeps of each chain, burn-in included. Default: 2000, and on small data "
-        "8000 if they have not mixed by then.",
+        "Sweeps of each chain, burn-in included. Default: 2000, doubled until the chains "
+        "have mixed, up to 64000 on small data.",
     ),
     _sampler("--burnin", "N", "Sweeps to discard. Default: a quarter of them."),
     _sampler("--chains", "N", "Chains, from dispersed starts. Default: 4."),

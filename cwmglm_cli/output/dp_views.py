@@ -106,13 +106,18 @@ def _cluster_counts(fit: DPFit) -> Table:
 
 
 def _partition(fit: DPFit) -> Table:
+    clusters = zip(fit.sizes, fit.certainty, fit.components, strict=True)
     rows = [
-        (str(number), count(size), fixed(size / fit.n), fixed(certainty))
-        for number, (size, certainty) in enumerate(zip(fit.sizes, fit.certainty, strict=True), 1)
+        (str(number), count(size), fixed(size / fit.n), fixed(certainty), fixed(components, 1))
+        for number, (size, certainty, components) in enumerate(clusters, 1)
     ]
-    note = "It minimises the expected variation of information over the draws."
-    header = ("Cluster", "Size", "Share", "Mean probability")
-    return Table(f"Point partition with {counted(fit.k, 'cluster')}", header, rows, [note])
+    notes = [
+        "It minimises the expected variation of information over the draws.",
+        "A row's probability is that of sharing a component with a random row of its cluster.",
+        "Components: how many a typical draw divides the cluster into; 0 if another absorbs it.",
+    ]
+    header = ("Cluster", "Size", "Share", "Mean probability", "Components")
+    return Table(f"Point partition with {counted(fit.k, 'cluster')}", header, rows, notes)
 
 
 def _regressions(fit: DPFit, estimates: Estimates, view: View) -> Table:

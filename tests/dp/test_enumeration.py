@@ -17,7 +17,7 @@ from cwmglm_cli.core.data.encoding import encode
 from cwmglm_cli.core.dp.block import Groups
 from cwmglm_cli.core.dp.chain import Chain
 from cwmglm_cli.core.dp.settings import Prior
-from cwmglm_cli.core.dp.target import build_target
+from cwmglm_cli.core.dp.target import build_target, rounding_variances
 
 FACTOR = int(os.environ.get("CWMGLM_SWEEP_FACTOR", "1"))
 # The last two values of each measurement nearly tie, so that none of them counts as rounded.
@@ -208,8 +208,14 @@ def test_split_merge_corrects_for_vague_proposals(monkeypatch):
     test_partition_probabilities_match_enumeration("gaussian", False, only_split_merge, 3000)
 
 
+def test_a_tied_value_is_rounded_to_its_own_gap():
+    widths = np.array([5, 0.5, 0.5, 5, 0.5, 3, 3, 0.5])
+    values = np.array([15, 0.5, 1, 15, 1, 4, 4, 10])
+    assert rounding_variances(values) == pytest.approx(stats.uniform(0, widths).var())
+
+
 def test_on_rounded_values_the_densities_agree_with_the_evidence():
-    data = DATA.assign(x=[0, 0, 0, 1, 1, 2], w=[1, 1, 2, 3, 1, 1], gaussian=[1, 1, 1, 2, 3, 3])
+    data = DATA.assign(x=[0, 0, 0, 3, 3, 4], w=[1, 1, 4, 5, 1, 1], gaussian=[1, 1, 1, 2, 5, 5])
     with execution(1):
         _, target = prepared("gaussian", data, xnormal="x w", vcov="VVI")
         (block,) = target.blocks

@@ -28,12 +28,12 @@ LINEAR = ("gaussian", "zigaussian")
 
 
 def blocks_of(family):
-    """Columns: 1, x1, x2; 1, x1, y; 1, x1, y, trials, offset; flag; count."""
-    systems = [System(1, [0, 0], 1.0, SD, DF), System(2, [0], COEFFICIENT_SD, SD, DF)]
+    """Columns: 1, x1, x2; 1, x1, y; 1, x1, y, trials, offset; flag; count; three of no rounding."""
+    systems = [System(1, 2, 1.0, SD, DF), System(2, 1, COEFFICIENT_SD, SD, DF)]
     if family in LINEAR:
-        blocks = [NormalBlock(slice(0, 6), systems, SHAPE, Pooled(np.zeros(2), 1.0))]
+        blocks = [NormalBlock(slice(0, 6), slice(15, 18), systems, SHAPE, Pooled(np.zeros(2), 1.0))]
     else:
-        blocks = [NormalBlock(slice(0, 3), systems[:1], SHAPE, None)]
+        blocks = [NormalBlock(slice(0, 3), slice(15, 17), systems[:1], SHAPE, None)]
     if family == "gaussian":
         return [
             *blocks,
@@ -48,7 +48,7 @@ def draw_data(family, own, rng):
     """From each row's own parameters, named as the blocks export them."""
     roots = np.linalg.cholesky(unpack(own["normal"][:, 2:5]))
     x = own["normal"][:, :2] + (roots @ rng.normal(size=(N, 2, 1)))[..., 0]
-    values = np.zeros((15, N))
+    values = np.zeros((18, N))
     values[[0, 3, 6, 9, 14]], values[[1, 4, 7]], values[2] = 1, x[:, 0], x[:, 1]
     if "glm" in own:
         mean = own["glm"][:, 0] + own["glm"][:, 1] * x[:, 0]
@@ -104,7 +104,7 @@ def watched(alpha, labels, scales, own, values):
 
 
 def sweep_and_redraw(family, rng, count):
-    blocks, values = blocks_of(family), np.zeros((15, N))
+    blocks, values = blocks_of(family), np.zeros((18, N))
     values[[0, 3, 6, 9, 11, 14]] = 1
     target = Target(blocks, values, rng.normal(size=(2, N)), np.arange(2), PRIOR)
     chain = Chain(target, np.zeros(N, int), rng)

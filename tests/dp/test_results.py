@@ -6,6 +6,7 @@ import pytest
 from scipy import special, stats
 
 import cwmglm_cli as cwm
+from cwmglm_cli.core.dp.settings import Sampling
 from examples.dp_sine import simulate
 
 SHORT = {"iterate": 200, "chains": 2, "keep": 200}
@@ -75,7 +76,7 @@ def test_predictions_ignore_a_rows_response_and_its_neighbours(lines):
 
 
 def test_the_draws_agree_with_their_summaries(lines):
-    data, result = lines
+    _, result = lines
     new = pd.DataFrame({"x": [48, np.nan, 81]})
     draws, labels = result.mean_draws(new), result.membership_draws(new)
     assert draws.mean(axis=0) == pytest.approx(cwm.predict(result, new).yhat, nan_ok=True)
@@ -84,7 +85,40 @@ def test_the_draws_agree_with_their_summaries(lines):
     assert np.mean(labels[:, 2] == result.labels[:, 0]) > 0.9
     together = (result.labels[:, :, None] == result.labels[:, None, :]).mean(axis=0)
     assert result.coclustering() == pytest.approx(together)
-    assert result.columns(posterior="p").sum(axis=1).to_numpy() == pytest.approx(np.ones(len(data)))
+    assert result.columns(posterior="p").sum(axis=1).between(0.9, 1).all()
+
+
+def test_separate_groups_are_certain_and_hide_nothing(lines):
+    fit = lines[1].fit
+    assert fit.certainty == pytest.approx((1, 1), abs=0.02)
+    assert fit.components == pytest.approx((1, 1))
+    assert not any("hides" in warning for warning in fit.warnings)
+
+
+def test_a_cluster_of_overlapping_components_is_not_called_certain():
+    """Counts from five overlapping rates, which no partition can tell apart."""
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"y": rng.poisson(rng.choice([2, 5, 9, 14, 20], 1000))})
+    result = cwm.dp(data, y="y", x="none", family="poisson", iterate=600, chains=2, keep=200)
+    mates = result.partition[:, None] == result.partition
+    together = (result.coclustering() * mates).sum(axis=1) / mates.sum(axis=1)
+    own, largest = 1 - result.predictions.uncertainty, result.partition == 1
+    assert (own <= together + 1e-9).all()
+    assert result.fit.certainty[0] == pytest.approx(together[largest].mean(), abs=0.05)
+    assert cwm.predict(result.fit, data).uncertainty[largest].mean() == pytest.approx(
+        1 - together[largest].mean(), abs=0.05
+    )
+    assert any("hides structure" in w and "cluster 1 " in w for w in result.fit.warnings)
+
+
+def test_a_run_that_was_doubled_is_the_run_of_that_length(monkeypatch):
+    data, verdicts = two_lines(30), iter([False] * 4 + [True] * 4)
+    short = Sampling.of(40, None, 2, 20)
+    direct = cwm.dp(data, y="y", x="x", iterate=80, chains=2, keep=20).fit
+    monkeypatch.setattr(Sampling, "of", lambda *_: short)
+    monkeypatch.setattr("cwmglm_cli.core.dp.fitting.has_mixed", lambda _: next(verdicts))
+    doubled = cwm.dp(data, y="y", x="x").fit
+    assert (doubled.sampling, doubled.draws) == (direct.sampling, direct.draws)
 
 
 def test_a_saved_model_predicts_the_same_and_holds_no_rows(lines, tmp_path):

@@ -60,9 +60,18 @@ class Block(ABC):
 
     @abstractmethod
     def draw(
-        self, theta: Array, groups: Groups, scales: Array, count: int, rng: np.random.Generator
+        self,
+        theta: Array,
+        groups: Groups,
+        scales: Array,
+        count: int,
+        memory: float,
+        rng: np.random.Generator,
     ) -> Array:
-        """New parameters of the occupied clusters, then draws from the prior up to `count`."""
+        """New parameters of the occupied clusters, then draws from the prior up to `count`.
+
+        `memory` is as in `overrelaxation`.
+        """
 
     @abstractmethod
     def estimate(self, groups: Groups, scales: Array) -> Array:

@@ -52,7 +52,7 @@ def named_columns(
         yield names["map"], "Cluster in the point partition", pd.array(found["map"], "Int16")
     if "uncertainty" in names:
         own = np.take_along_axis(found["posterior"], found["map"][None] - 1, axis=0)[0]
-        yield names["uncertainty"], "Probability of being in another cluster", (1 - own).clip(0, 1)
+        yield names["uncertainty"], "One less the probability of its cluster", (1 - own).clip(0, 1)
     if "posterior" in names:
         for number, shares in enumerate(found["posterior"], 1):
             yield f"{names['posterior']}{number}", f"Probability of cluster {number}", shares

@@ -5,6 +5,7 @@ from abc import abstractmethod
 import numpy as np
 
 from cwmglm_cli.core.arrays import Array
+from cwmglm_cli.core.dp import overrelaxation
 from cwmglm_cli.core.dp.block import Block, Groups, log_gamma
 from cwmglm_cli.core.parts.base import Effort, LinearPart
 from cwmglm_cli.core.parts.discrete import (
@@ -29,15 +30,30 @@ class _Counted(Block):
         return statistics
 
     @abstractmethod
+    def _totals(self, statistics: Array) -> Array:
+        """What each parameter's count is divided by."""
+
+    @abstractmethod
     def _log_normaliser(self, statistics: Array) -> Array:
         """Of the conjugate distribution that has these statistics."""
 
     def draw(
-        self, theta: Array, groups: Groups, scales: Array, count: int, rng: np.random.Generator
+        self,
+        theta: Array,
+        groups: Groups,
+        scales: Array,
+        count: int,
+        memory: float,
+        rng: np.random.Generator,
     ) -> Array:
         statistics = self._posterior(groups, count)
         counts = statistics[:, : self._part.width]
+        shapes = counts[: len(theta)].copy()
         counts[:] = rng.standard_gamma(counts)
+        if memory:
+            # A parameter is a gamma variate over a total that is independent of it.
+            old = theta * self._totals(statistics[: len(theta)])
+            counts[: len(theta)] = overrelaxation.gammas(old, shapes, memory, rng)
         return self._part.m_step(theta, statistics, _WHOLE_STEP)
 
     def estimate(self, groups: Groups, scales: Array) -> Array:
@@ -68,6 +84,10 @@ class CategoryBlock(_Counted):
         binary = isinstance(part, BinomialCovariates)
         sizes = [2 if binary else len(variable.levels) for variable in part.variables]
         self._firsts = np.cumsum([0, *sizes[:-1]])
+        self._owners = np.repeat(np.arange(len(sizes)), sizes)
+
+    def _totals(self, statistics: Array) -> Array:
+        return np.add.reduceat(statistics, self._firsts, axis=1).take(self._owners, axis=1)
 
     def _log_normaliser(self, statistics: Array) -> Array:
         totals = np.add.reduceat(statistics, self._firsts, axis=1)
@@ -80,6 +100,9 @@ class RateBlock(_Counted):
 
     def __init__(self, columns: slice, part: PoissonCovariates, shape: float) -> None:
         super().__init__(columns, part, np.r_[np.full(part.width, shape), shape / part.start()])
+
+    def _totals(self, statistics: Array) -> Array:
+        return statistics[:, self._part.width :]
 
     def _log_normaliser(self, statistics: Array) -> Array:
         shapes, rates = np.hsplit(statistics, 2)

@@ -14,10 +14,15 @@ from cwmglm_cli.core.data.encoding import Encoded
 from cwmglm_cli.core.dp.diagnostics import LEAST_ESS, MOST_RHAT, diagnose, has_mixed, worst_of
 from cwmglm_cli.core.dp.draws import Draws
 from cwmglm_cli.core.dp.mixtures import Mixtures
-from cwmglm_cli.core.dp.partition import LabelDraws, majority_table, point_partition
+from cwmglm_cli.core.dp.partition import (
+    LabelDraws,
+    component_counts,
+    membership_table,
+    point_partition,
+)
 from cwmglm_cli.core.dp.prediction import mean_draws
 from cwmglm_cli.core.dp.results import Diagnostic, DPFit
-from cwmglm_cli.core.dp.running import TRACED, Chains, run_chains, start_chains
+from cwmglm_cli.core.dp.running import TRACED, Chains, run_chains
 from cwmglm_cli.core.dp.settings import Prior, Sampling
 from cwmglm_cli.core.dp.starts import likeliest_coefficient_sd
 from cwmglm_cli.core.dp.target import Target, build_target
@@ -26,7 +31,6 @@ from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.parts.base import LinearPart
 from cwmglm_cli.core.rows import Rows
 
-_MOST_ROWS_EXTENDED = 5_000
 _WATCHED_ROWS = 16
 _TYPICAL_ATOMS = 25
 # A nearly empty cluster's rate is lognormal far from its rows, and would swamp the average.
@@ -47,7 +51,7 @@ class Sampled(NamedTuple):
 def fit_dp(
     encoded: Encoded, family: str, prior: Prior, sampling: Sampling, may_extend: bool
 ) -> Sampled:
-    """With `may_extend`, a small model's chains go on for longer if they have not mixed."""
+    """With `may_extend`, the chains double in length until they have mixed."""
     model, rows, inflated = encoded.model, encoded.sample.rows(), family == "zigaussian"
     _check_size(model, len(rows), sampling)
     notes = [*encoded.notes, *_check_response(model, rows, family)]
@@ -55,10 +59,9 @@ def fit_dp(
     largest = _largest_predictor(model, rows) if family == "poisson" else None
     try:
         target = _settled_target(model, rows, prior, inflated)
-        chains = start_chains(target, sampling.chains, model.specification.seed)
-        runs = [sampling] + [sampling.longer()] * (may_extend and len(rows) <= _MOST_ROWS_EXTENDED)
-        for sampling in runs:
-            chains = run_chains(chains, sampling, parts)
+        runs = sampling.doublings(len(rows)) if may_extend else [sampling]
+        for chains in run_chains(target, runs, model.specification.seed, parts):
+            sampling = chains.sampling
             diagnostics = _diagnostics(model, rows, chains, sampling, largest)
             if not (unmixed := [one for one in diagnostics if not has_mixed(one)]):
                 break
@@ -70,15 +73,16 @@ def fit_dp(
     partition = point_partition(chains.labels, chains.counts)
     sizes, draws = np.bincount(partition), LabelDraws(chains.labels, chains.counts)
     overlaps = draws.overlaps(partition, len(sizes))
-    probabilities = draws.average(majority_table(overlaps))
+    probabilities = draws.average(membership_table(overlaps, sizes))
     own = probabilities[np.arange(len(rows)), partition]
+    notes += _divided_warning(component_counts(overlaps, chains.counts), sizes)
     traces = dict(zip(TRACED, chains.traces, strict=True))
     ks, times = np.unique(traces["k"][:, sampling.burnin :].astype(int), return_counts=True)
     fit = DPFit(
         model.specification,
         model.codebook,
         family,
-        replace(target.prior, alpha_rate=target.prior.rate_of_alpha),
+        target.prior,
         sampling,
         encoded.counts,
         n=len(rows),
@@ -103,7 +107,7 @@ def _settled_target(model: Model, rows: Rows, prior: Prior, inflated: bool) -> T
     for name in ["coefficient_sd"] + ["zero_sd"] * inflated:
         sd = getattr(prior, name) or likeliest_coefficient_sd(partial(target_with, name))
         prior = (target := target_with(name, sd)).prior
-    return target
+    return replace(target, prior=prior.settled(model.normal.size if model.normal else 0))
 
 
 def _check_size(model: Model, n: int, sampling: Sampling) -> None:
@@ -157,6 +161,21 @@ def _diagnostics(
     yhat = worst_of("yhat", [diagnose("yhat", one) for one in means])
     # The log-likelihood lacks a constant, so its mean says nothing.
     return replace(loglik, mean=None), *others, yhat
+
+
+def _divided_warning(components: Array, sizes: Array) -> Iterator[str]:
+    """Name the clusters whose 95% interval for the number of components rounds to 2 or more."""
+    low, median = np.quantile(components, [0.025, 0.5], axis=0).round()
+    listed = "; ".join(
+        f"cluster {j + 1} ({sizes[j]:,} rows) into about {median[j]:.0f} components"
+        for j in np.flatnonzero(low >= 2)
+    )
+    if listed:
+        yield (
+            f"The point partition hides structure. Nearly every draw divides {listed}. They "
+            "overlap too much to say which rows are in which. Such a cluster is not one group, "
+            "and its parameters are averages. Predictions use every component."
+        )
 
 
 def _unmixed_warning(unmixed: Sequence[Diagnostic]) -> str:

@@ -83,16 +83,22 @@ class GlmBlock(Block):
         return scales
 
     def draw(
-        self, theta: Array, groups: Groups, scales: Array, count: int, rng: np.random.Generator
+        self,
+        theta: Array,
+        groups: Groups,
+        scales: Array,
+        count: int,
+        memory: float,
+        rng: np.random.Generator,
     ) -> Array:
-        # A random share of the Newton step: whole ones suit large clusters, short ones the rest.
-        memory = np.maximum(rng.uniform(-0.5, 1, (len(theta), 1)), 0)
-        spread = np.sqrt(1 - memory * memory)
+        # A plain draw takes a random share of the Newton step: whole ones suit large clusters.
+        kept = memory or np.maximum(rng.uniform(-0.5, 1, (len(theta), 1)), 0)
+        spread = np.sqrt(1 - kept * kept)
         here = self._expand(theta, groups, scales, None)
-        forward = here.peak + memory * (theta - here.peak)
+        forward = here.peak + kept * (theta - here.peak)
         proposed = forward + spread * here.noise(rng)
         there = self._expand(proposed, groups, scales, None)
-        backward = there.peak + memory * (proposed - there.peak)
+        backward = there.peak + kept * (proposed - there.peak)
         gain = there.height + there.log_density(theta, backward, spread)
         gain -= here.height + here.log_density(proposed, forward, spread)
         accepted = gain > -rng.standard_exponential(len(theta))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cwmglm_cli.core.arrays import Array, pack
+from cwmglm_cli.core.dp import overrelaxation
 from cwmglm_cli.core.dp.block import Block, Groups, log_gamma
 
 # Keeps the products of wild outliers positive definite, at about the size of their rounding error.
@@ -23,8 +24,7 @@ class System(NamedTuple):
     """
 
     regressors: int
-    rounding: Sequence[float]
-    """For each explained variable, the variance that rounding hides. It keeps clusters off ties."""
+    explained: int
     coefficient_sd: float
     sd: float
     df: float
@@ -40,14 +40,20 @@ class Pooled(NamedTuple):
 class NormalBlock(Block):
     """theta is (clusters, explained, columns): it turns a row into independent standard normals.
 
-    The scales are the diagonal of the prior's matrix of products.
+    The scales are the diagonal of the prior's matrix of products. The columns `rounding` hold, for
+    each explained variable, the variance that rounding hides. It keeps clusters off ties.
     """
 
     def __init__(
-        self, columns: slice, systems: Sequence[System], shape: float, pooled: Pooled | None
+        self,
+        columns: slice,
+        rounding: slice,
+        systems: Sequence[System],
+        shape: float,
+        pooled: Pooled | None,
     ) -> None:
         self.columns, self._shape, self._pooled = columns, shape, pooled
-        widths = [system.regressors + len(system.rounding) for system in systems]
+        widths = [system.regressors + system.explained for system in systems]
         owner = np.repeat(np.arange(len(systems)), widths)
         self._ones = np.cumsum([0, *widths])[owner]
         index = np.arange(len(owner))
@@ -61,7 +67,7 @@ class NormalBlock(Block):
         self._earlier = (together & (index < index[:, None]))[own].T.astype(float)
         self._pivots = np.eye(len(owner))[:, own]
         self._powers = self._earlier.sum(axis=1) + self._pivots @ self._df
-        self._rounding = self._pivots @ np.concatenate([system.rounding for system in systems])
+        self._rounding = rounding
         self._halves = np.full(len(own), -0.5)
 
     def _posterior(self, groups: Groups, scales: Array, count: int) -> tuple[Array, Array]:
@@ -71,7 +77,8 @@ class NormalBlock(Block):
         diagonals = products.reshape(count, -1)[:, :: len(values) + 1]
         sizes = diagonals.take(self._ones, axis=1)
         products *= self._mask
-        diagonals += sizes * self._rounding + scales
+        diagonals += scales
+        diagonals[: len(groups)] += groups.sums(groups.values[self._rounding]) @ self._pivots.T
         return np.linalg.cholesky(products), sizes.take(self._explained, axis=1)
 
     def draw_scales(self, theta: Array, rng: np.random.Generator) -> Array:
@@ -81,13 +88,26 @@ class NormalBlock(Block):
         return scales
 
     def draw(
-        self, theta: Array, groups: Groups, scales: Array, count: int, rng: np.random.Generator
+        self,
+        theta: Array,
+        groups: Groups,
+        scales: Array,
+        count: int,
+        memory: float,
+        rng: np.random.Generator,
     ) -> Array:
         factors, sizes = self._posterior(groups, scales, count)
-        # Bartlett's decomposition.
-        noise = rng.standard_normal((count, *self._earlier.shape))
+        # Bartlett's decomposition: factors' theta' is normal, but for chi variates at the pivots.
+        noise, k = rng.standard_normal((count, *self._earlier.shape)), len(theta)
+        shapes = (sizes + self._df) / 2
+        halves = rng.standard_gamma(shapes)
+        if memory:
+            old = theta @ factors[:k]
+            noise[:k] = overrelaxation.normals(old.mT, memory, rng)
+            chi = np.vecdot(old, self._pivots.T)
+            halves[:k] = overrelaxation.gammas(chi * chi / 2, shapes[:k], memory, rng)
         noise *= self._earlier
-        noise += np.sqrt(rng.chisquare(sizes + self._df))[:, None] * self._pivots
+        noise += np.sqrt(2 * halves)[:, None] * self._pivots
         return np.linalg.solve(factors.mT, noise).mT
 
     def estimate(self, groups: Groups, scales: Array) -> Array:
@@ -105,11 +125,13 @@ class NormalBlock(Block):
         return evidence
 
     def log_density(self, theta: Array, values: Array) -> Array:
-        values, (count, explained, width) = values[self.columns], theta.shape
+        count, explained, width = theta.shape
+        rounding, values = values[self._rounding], values[self.columns]
         squares = theta.swapaxes(0, 1).reshape(-1, width) @ values
         squares *= squares
-        peaks = np.log(np.vecdot(theta, self._pivots.T)) - (theta * theta) @ self._rounding / 2
-        logs: Array = peaks @ values.take(self._own_ones, axis=0)
+        peaks, precisions = np.log(np.vecdot(theta, self._pivots.T)), (theta * theta).sum(axis=1)
+        factors = np.concatenate([peaks, precisions.take(self._explained, axis=1) / -2], axis=1)
+        logs: Array = factors @ np.concatenate([values.take(self._own_ones, axis=0), rounding])
         logs += (self._halves @ squares.reshape(explained, -1)).reshape(count, -1)
         return logs
 

@@ -45,6 +45,24 @@ def majority_table(overlaps: Array) -> Array:
     return table
 
 
+def membership_table(overlaps: Array, sizes: Array) -> Array:
+    """(atoms, k): the share of a cluster's rows that an atom holds, if the atom is mostly its.
+
+    Averaged over a row's atoms, it is the row's mean co-clustering with the cluster's rows, less
+    the draws in which another cluster has absorbed them. So a row's values sum to at most 1.
+    """
+    table: Array = majority_table(overlaps) * overlaps / sizes
+    return table
+
+
+def component_counts(overlaps: Array, counts: Array) -> Array:
+    """(draws, k) effective numbers of atoms in each cluster: 1 / sum of squared shares, or 0."""
+    owned, firsts = majority_table(overlaps) * overlaps, np.cumsum(counts) - counts
+    rows, squares = (np.add.reduceat(values, firsts) for values in (owned, owned * owned))
+    effective: Array = rows * rows / np.maximum(squares, 1)
+    return effective
+
+
 class LabelDraws:
     """(draws, rows) labels from 0, with the number of atoms in each draw."""
 

@@ -1,17 +1,17 @@
 """Means, intervals and memberships of any rows, from the kept mixtures."""
 
 from collections.abc import Callable, Collection
+from copy import copy
 
 import numpy as np
 
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.dp.mixtures import Components, Mixtures
-from cwmglm_cli.core.dp.partition import joining_gains, majority_table
+from cwmglm_cli.core.dp.partition import joining_gains, membership_table
 from cwmglm_cli.core.dp.results import DPFit
 from cwmglm_cli.core.limits import check_memory
-from cwmglm_cli.core.parts.family import Outcome
-from cwmglm_cli.core.parts.regression import Regression
-from cwmglm_cli.core.quantiles import invert_cdf
+from cwmglm_cli.core.parts.distribution import Distribution
+from cwmglm_cli.core.parts.response import Response
 from cwmglm_cli.core.rows import Rows
 from cwmglm_cli.core.runtime import checkpoint, map_threads
 
@@ -83,7 +83,8 @@ def predict_rows(fit: DPFit, rows: Rows, wanted: Collection[str], tail: float) -
     Only the last two use a row's response. Rows are on the last axis.
     """
     mixtures, overlaps, levels = Mixtures.of(fit), fit.draws.overlaps, [tail, 1 - tail]
-    tables = np.hstack([majority_table(overlaps), joining_gains(overlaps, np.array(fit.sizes))])
+    sizes = np.array(fit.sizes)
+    tables = np.hstack([membership_table(overlaps, sizes), joining_gains(overlaps, sizes)])
     # One atom from each draw stands for it. Evenly spread numbers pick them with little noise.
     uniform = (np.arange(1, mixtures.count + 1)[:, None] * _GOLDEN) % 1
 
@@ -106,34 +107,21 @@ def predict_rows(fit: DPFit, rows: Rows, wanted: Collection[str], tail: float) -
             result["posterior"] = tallies[: fit.k] / mixtures.count
             result["map"] = tallies[fit.k :].argmax(axis=0) + 1
         if "interval" in wanted:
-            result["interval"] = np.array(
-                [_quantile(mixtures.glm, chunk, picked, p) for p in levels]
-            )
+            atoms, shares = _predictive(mixtures.glm.response, chunk, picked)
+            result["interval"] = np.array([atoms.quantiles(shares, level) for level in levels])
         return result
 
     return _by_chunk(one, rows)
 
 
-def _quantile(glm: Regression, rows: Rows, picked: Array, level: float) -> Array:
-    """Of each row's equal mixture of the picked atoms' response distributions."""
-    family, shift, trials = glm.family, glm.response.shift, rows.amounts(glm.response.trials)
-    eta, extras, zero = picked[0], picked[1:2], picked[2]
-    means = family.mean([eta], extras) * trials
-    centre = np.median(means, axis=0)
-    spread = np.sqrt(np.median(family.variance([eta], extras) * trials + (means - centre) ** 2, 0))
-    whole, mass = family.support != "real", zero.mean(axis=0)
-    floor, counted = 0.0 if whole else -np.inf, np.zeros(len(rows))
-
-    def cdf(y: Array, index: Array) -> Array:
-        outcome = Outcome(np.maximum(y, floor), trials[index])
-        below = family.cdf(outcome, [eta[:, index]], extras[..., index]) * (1 - zero[:, index])
-        return np.where(y < floor, 0.0, below.mean(axis=0) + counted[index])
-
-    at_zero = np.zeros(len(rows), bool)
-    if mass.any():
-        # The jump at 0 is settled first, which leaves a smooth function to invert.
-        negative = cdf(np.full(len(rows), -shift), np.arange(len(rows)))
-        at_zero = (negative < level) & (level <= negative + mass)
-        counted[:] = mass * (negative < level)
-    ends = invert_cdf(cdf, level, np.where(at_zero, np.nan, centre), spread, whole)
-    return np.where(at_zero, 0.0, ends + shift)
+def _predictive(response: Response, rows: Rows, picked: Array) -> tuple[Distribution, Array]:
+    """The picked atoms as equal classes, and their shares. Exact zeros are a first class."""
+    eta, extra, zero = picked
+    shares = (1 - zero) / len(zero)
+    if zero.any():
+        response = copy(response)
+        response.point = 0.0
+        shares = np.vstack([zero.mean(axis=0), shares])
+        eta, extra = np.vstack([eta[0], eta]), np.vstack([extra[0], extra])
+    extras = [extra] * len(response.family.extras)
+    return Distribution(response, [eta], extras, rows.amounts(response.trials), None, None), shares

@@ -3,8 +3,11 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+import numpy as np
+
 from cwmglm_cli.core.codebook import Codebook
 from cwmglm_cli.core.dp.draws import Draws
+from cwmglm_cli.core.dp.partition import component_counts
 from cwmglm_cli.core.dp.settings import Prior, Sampling
 from cwmglm_cli.core.dp.summary import estimate_rows
 from cwmglm_cli.core.long_table import Estimated
@@ -48,6 +51,12 @@ class DPFit(Estimated):
     """For counts: the log rate at which a cluster's prediction is held."""
     warnings: tuple[str, ...] = ()
 
+    @property
+    def components(self) -> tuple[float, ...]:
+        """For each cluster, the median over draws of its effective number of components."""
+        counts = component_counts(self.draws.overlaps, np.array(self.draws.counts))
+        return tuple(np.median(counts, axis=0).tolist())
+
     def estimate_rows(self, level: float = 95, eform: bool = False) -> list[dict[str, Any]]:
         """The rows of `table`: posterior medians, SDs and equal-tailed intervals."""
         return estimate_rows(Model(self.specification, self.codebook), self.draws, level, eform)
@@ -56,7 +65,7 @@ class DPFit(Estimated):
         """What `--format json` prints."""
         s = self.specification
         kinds = ("xnormal", "xbinomial", "xmultinomial", "xpoisson")
-        plain = ("family", "n", "k", "sizes", "certainty", "converged", "warnings")
+        plain = ("family", "n", "k", "sizes", "certainty", "components", "converged", "warnings")
         return {
             "y": s.y,
             **{name: getattr(self, name) for name in plain},

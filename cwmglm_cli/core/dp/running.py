@@ -1,6 +1,6 @@
 """Run the chains, and gather what they keep."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import cycle
@@ -21,19 +21,19 @@ _STARTING_CLUSTERS = (12, 30, 4, 20, 2, 50, 8, 1)
 _LEAST_VALUES_FOR_THREADS = 40_000
 
 
-class _Kept(NamedTuple):
+class _Progress(NamedTuple):
+    """A chain, its (quantities, sweeps) trace, and the draws that may be kept, by their sweep."""
+
     chain: Chain
     trace: Array
-    counts: list[int]
-    atoms: Array
-    labels: Array
+    draws: dict[int, Draw]
 
 
 @dataclass(frozen=True)
 class Chains:
     """The kept draws are in order, chain after chain."""
 
-    states: Sequence[Chain]
+    sampling: Sampling
     traces: Array
     """(quantities, chains, sweeps), burn-in included."""
     counts: Array
@@ -42,32 +42,41 @@ class Chains:
     """(draws, rows) numbers of atoms within each draw."""
 
 
-def start_chains(target: Target, count: int, seed: int) -> Chains:
-    """From few clusters to many, each with its own random numbers. They have no draws yet."""
-    states, nothing = [], np.empty(0)
+def run_chains(
+    target: Target, runs: Sequence[Sampling], seed: int, parts: Sequence[str]
+) -> Iterator[Chains]:
+    """The same chains at each length in `runs`. `parts` orders an atom's parameters."""
+    states = list(_start(target, runs[0].chains, seed))
+    for index, sampling in enumerate(runs):
+        wanted = {sweep for later in runs[index:] for sweep in later.kept_sweeps}
+        advance, numbered = partial(_advance, sampling, wanted), list(enumerate(states))
+        if target.values.size < _LEAST_VALUES_FOR_THREADS:
+            states = list(map(advance, numbered))
+        else:
+            states = map_tasks(advance, numbered, "Chains")
+        draws = [state.draws[sweep] for state in states for sweep in sampling.kept_sweeps]
+        yield Chains(
+            sampling,
+            np.stack([state.trace for state in states], axis=1),
+            np.array([len(draw.weights) for draw in draws]),
+            _atoms(target, draws, parts),
+            np.array([draw.labels for draw in draws]),
+        )
+
+
+def _start(target: Target, count: int, seed: int) -> Iterator[_Progress]:
+    """From few clusters to many, each with its own random numbers."""
     for number, clusters in zip(range(count), cycle(_STARTING_CLUSTERS)):
         rng = np.random.default_rng([seed, number])
-        states.append(Chain(target, starting_labels(target.places, clusters, rng), rng))
-    return Chains(states, np.empty((len(TRACED), count, 0)), nothing, nothing, nothing)
+        chain = Chain(target, starting_labels(target.places, clusters, rng), rng)
+        yield _Progress(chain, np.empty((len(TRACED), 0)), {})
 
 
-def run_chains(chains: Chains, sampling: Sampling, parts: Sequence[str]) -> Chains:
-    """Go on to `sampling.iterate` sweeps. `parts` orders an atom's parameters after its weight."""
-    run, numbered = partial(_run, sampling, parts), list(enumerate(chains.states))
-    if chains.states[0].target.values.size < _LEAST_VALUES_FOR_THREADS:
-        kept = list(map(run, numbered))
-    else:
-        kept = map_tasks(run, numbered, "Chains")
-    states, traces, counts, atoms, labels = zip(*kept, strict=True)
-    whole = np.concatenate([chains.traces, np.stack(traces, axis=1)], axis=-1)
-    return Chains(states, whole, *map(np.concatenate, (counts, atoms, labels)))
-
-
-def _run(sampling: Sampling, parts: Sequence[str], numbered: tuple[int, Chain]) -> _Kept:
-    number, chain = numbered
-    length, wanted = sampling.iterate - chain.sweeps, set(sampling.kept_sweeps)
+def _advance(sampling: Sampling, wanted: set[int], numbered: tuple[int, _Progress]) -> _Progress:
+    number, (chain, earlier, draws) = numbered
+    draws = {sweep: draw for sweep, draw in draws.items() if sweep in wanted}
+    length = sampling.iterate - chain.sweeps
     trace = np.empty((length, len(TRACED)))
-    draws: list[Draw] = []
     for step, sweep in enumerate(range(chain.sweeps, sampling.iterate)):
         if step % 16 == 0:
             checkpoint()
@@ -76,11 +85,13 @@ def _run(sampling: Sampling, parts: Sequence[str], numbered: tuple[int, Chain]) 
         trace[step] = draw.loglik, chain.k, chain.alpha
         if sweep in wanted:
             small = draw.labels.astype(np.min_scalar_type(len(draw.weights)))
-            draws.append(draw._replace(labels=small))
+            draws[sweep] = draw._replace(labels=small)
+    return _Progress(chain, np.hstack([earlier, trace.T]), draws)
+
+
+def _atoms(target: Target, draws: Sequence[Draw], parts: Sequence[str]) -> Array:
     exported: dict[str, Array] = {}
-    for index, block in enumerate(chain.target.blocks):
+    for index, block in enumerate(target.blocks):
         exported |= block.export(np.concatenate([draw.thetas[index] for draw in draws]))
     weights = np.concatenate([draw.weights for draw in draws])
-    atoms = np.column_stack([weights, *(exported[name] for name in parts)])
-    labels = np.array([draw.labels for draw in draws])
-    return _Kept(chain, trace.T, [len(draw.weights) for draw in draws], atoms, labels)
+    return np.column_stack([weights, *(exported[name] for name in parts)])

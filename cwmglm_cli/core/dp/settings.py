@@ -9,6 +9,8 @@ from cwmglm_cli.core.specification import whole_number
 
 DP_FAMILIES = ("gaussian", "binomial", "poisson", "zigaussian")
 DP_COVARIANCE_MODELS = ("VVV", "VVI")
+_MOST_DEFAULT_SWEEPS = 64_000
+_MOST_ROW_SWEEPS = 100_000_000
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,8 @@ class Prior:
 
     alpha: float | None = None
     """A fixed concentration. None samples it under a gamma prior."""
-    alpha_shape: float = 2.0
+    alpha_shape: float | None = None
+    """None is 2, or more where `settled` expects many clusters."""
     alpha_rate: float | None = None
     """None expects many clusters if the regression varies with the covariates, and else few."""
     coefficient_sd: float | None = None
@@ -62,9 +65,28 @@ class Prior:
         )
 
     @property
+    def _varies(self) -> bool:
+        return (self.coefficient_sd or 1) >= 1
+
+    @property
     def rate_of_alpha(self) -> float:
         """`alpha_rate`, or its default."""
-        return self.alpha_rate or (0.5 if (self.coefficient_sd or 1) >= 1 else 4.0)
+        return self.alpha_rate or (0.5 if self._varies else 4.0)
+
+    @property
+    def shape_of_alpha(self) -> float:
+        """`alpha_shape`, or its least default."""
+        return self.alpha_shape or 2.0
+
+    def settled(self, normal_count: int) -> "Prior":
+        """With alpha's prior filled in, once `coefficient_sd` is known.
+
+        A regression that varies needs more flat pieces for each normal covariate. With too few the
+        mean is biased, and its intervals are too short. The rule is measured up to five of them.
+        """
+        pieces = 4.0 * min(normal_count, 5) if self._varies and self.alpha_rate is None else None
+        shape = self.alpha_shape or pieces or self.shape_of_alpha
+        return replace(self, alpha_shape=shape, alpha_rate=self.rate_of_alpha)
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -72,7 +94,7 @@ class Prior:
             most = limits.MAX_DP_ALPHA if name == "alpha" else 1e6
             if value is not None and not least <= value <= most:
                 raise InputError(f"--prior {name} must be from {least:g} to {most:g}, not {value}.")
-        if self.alpha_shape > limits.MAX_DP_ALPHA * self.rate_of_alpha:
+        if self.shape_of_alpha > limits.MAX_DP_ALPHA * self.rate_of_alpha:
             raise InputError(
                 f"--prior alpha_shape / alpha_rate, the mean of alpha, may be at most "
                 f"{limits.MAX_DP_ALPHA}."
@@ -117,9 +139,12 @@ class Sampling:
         keep = whole_number("keep", 1000 if keep is None else keep, 8, most)
         return Sampling(iterate, burnin, chains, min(max(keep // chains, 8), iterate - burnin))
 
-    def longer(self) -> "Sampling":
-        """Four times as long, with all of this run for its burn-in."""
-        return replace(self, iterate=4 * self.iterate, burnin=self.iterate)
+    def doublings(self, rows: int) -> list["Sampling"]:
+        """This run, then the longer ones that it may become. The limit bounds the wait."""
+        runs, most = [self], min(_MOST_DEFAULT_SWEEPS, _MOST_ROW_SWEEPS // rows)
+        while 2 * (last := runs[-1]).iterate <= most:
+            runs.append(replace(last, iterate=2 * last.iterate, burnin=2 * last.burnin))
+        return runs
 
     @property
     def kept_sweeps(self) -> list[int]:

@@ -73,10 +73,18 @@ def build_target(model: Model, rows: Rows, prior: Prior, inflated: bool) -> Targ
     return Target(builder.blocks, np.vstack(builder.columns), places, of_covariates, prior)
 
 
-def _rounding_variance(values: Array) -> float:
-    """Of a uniform error as wide as the smallest gap between values; about 0 for measured ones."""
-    gaps = np.diff(np.unique(values))
-    return max(float(gaps.min()) ** 2 / 12 if len(gaps) else 0.0, _LEAST_VARIANCE)
+def rounding_variances(values: Array) -> Array:
+    """h²/12 for each value: that of a uniform error of width h. It is about 0 for measured values.
+
+    h is the gap to the nearest other value if the value is tied, and else the smallest gap of all.
+    """
+    distinct, index, ties = np.unique(values, return_inverse=True, return_counts=True)
+    if not len(gaps := np.diff(distinct)):
+        return np.full(len(values), _LEAST_VARIANCE)
+    nearest = np.minimum(np.r_[np.inf, gaps], np.r_[gaps, np.inf])
+    widths = np.where(ties > 1, nearest, gaps.min())
+    variances: Array = np.maximum(widths[index] ** 2 / 12, _LEAST_VARIANCE)
+    return variances
 
 
 class _Builder:
@@ -89,6 +97,7 @@ class _Builder:
         self.places: list[Array] = []
         self.responses: list[Array] = []
         self._systems: list[System] = []
+        self._rounding: list[Array] = []
         self._pooled: Pooled | None = None
 
     def _append(self, values: Array) -> slice:
@@ -97,8 +106,9 @@ class _Builder:
         return slice(first, first + len(values))
 
     def add_normal(self, values: Array) -> None:
-        rounding, p = [_rounding_variance(column) for column in values], self.prior
-        self._systems.append(System(1, rounding, p.mean_sd, p.covariate_sd, p.covariate_df))
+        p = self.prior
+        self._rounding += map(rounding_variances, values)
+        self._systems.append(System(1, len(values), p.mean_sd, p.covariate_sd, p.covariate_df))
         self._append(np.vstack([np.ones(values.shape[1]), values]))
         self.places.append(values)
 
@@ -113,9 +123,10 @@ class _Builder:
         roomy = len(tamed) > 2 * len(design)
         scale = max(centre_and_scale(residuals[covered])[1], 1e-6 * spread) if roomy else spread
         self._pooled = Pooled(coefficients, scale)
-        rounding = [_rounding_variance(y[covered] / scale)]
+        self._rounding.append(rounding := np.zeros(len(y)))
+        rounding[covered] = rounding_variances(y[covered] / scale)
         self._systems.append(
-            System(len(design), rounding, p.coefficient_sd or 1.0, p.residual_sd, p.residual_df)
+            System(len(design), 1, p.coefficient_sd or 1.0, p.residual_sd, p.residual_df)
         )
         self._append(np.vstack([design * covered, residuals / scale]))
         self.responses.append(residuals / scale)
@@ -124,8 +135,8 @@ class _Builder:
         """The normal systems come first, and make one block."""
         if self._systems:
             columns = slice(0, sum(map(len, self.columns)))
-            shape = self.prior.scale_shape
-            self.blocks.append(NormalBlock(columns, self._systems, shape, self._pooled))
+            rounding, shape = self._append(np.array(self._rounding)), self.prior.scale_shape
+            self.blocks.append(NormalBlock(columns, rounding, self._systems, shape, self._pooled))
 
     def add_glm(self, name: str, family: Family, cases: Cases, y: Array) -> None:
         design, count = cases.matrix.dense, len(y)

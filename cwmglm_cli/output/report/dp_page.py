@@ -70,9 +70,9 @@ def _findings(fit: DPFit) -> Iterator[Finding]:
         f"{percent(_SIZEABLE)} of the rows or more. Clusters also serve to bend the curve, so they "
         "need not be real groups.",
     )
-    if fit.k > 1:
-        certainty = sum(size * p for size, p in zip(fit.sizes, fit.certainty, strict=True)) / fit.n
-        text = f"On average a row is in its cluster with probability {certainty:.2f}."
-        if doubtful := certainty < _UNCERTAIN:
-            text += " Rely on the predictions, which average over partitions, not on the clusters."
+    certainty = sum(size * p for size, p in zip(fit.sizes, fit.certainty, strict=True)) / fit.n
+    text = f"On average a row is in its cluster with probability {certainty:.2f}."
+    if doubtful := certainty < _UNCERTAIN:
+        text += " Rely on the predictions, which average over partitions, not on the clusters."
+    if doubtful or fit.k > 1:
         yield Finding("Separation", text, doubtful)
