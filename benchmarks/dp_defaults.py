@@ -21,8 +21,14 @@ LEFT_ALONE = {
     "MASS::birthwt": ("binomial", "low", "age lwt smoke i.race"),
     "AER::PSID1976": ("zigaussian", "hours", "age education experience"),
 }
-TUNED_CURVES = ("sine", "five interacting covariates", "zero inflation", "growing noise")
-OTHER_CURVES = ("plane", "bending logit", "bending counts", "surface")
+TUNED_CURVES = (
+    "sine",
+    "five interacting covariates",
+    "zero inflation",
+    "growing noise",
+    "bending counts",
+)
+OTHER_CURVES = ("plane", "bending logit", "saturation", "surface")
 
 
 def default_run(source: str, seed: int, iterate: int | None) -> dict[str, Any]:
@@ -87,6 +93,9 @@ def simulate(curve: str, seed: int, n: int = 500) -> tuple[Any, Any, str]:
     elif curve == "bending counts":
         x, family = rng.normal(size=(2, n)), "poisson"
         y = rng.poisson(mean := np.exp(1 + np.sin(x[0]) + 0.3 * x[1]))
+    elif curve == "saturation":
+        x = rng.lognormal(0, 0.6, (1, n))
+        y = rng.normal(mean := 4 * x[0] / (1 + x[0]), 0.3)
     else:
         x = rng.uniform(-2, 2, (2, n))
         y = rng.normal(mean := x[0] * x[1] + np.cos(x[0]), 0.7)

@@ -155,6 +155,15 @@ def test_results_do_not_depend_on_jobs():
     assert "have not mixed" in one.fit.warnings[-1]
 
 
+@pytest.mark.parametrize(("bend", "varies"), [(0, False), (0.15, True)])
+def test_even_a_gentle_curve_gets_the_prior_of_many_pieces(bend, varies):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"a": rng.normal(size=500), "b": rng.normal(size=500)})
+    data["y"] = rng.normal(data.a + bend * (data.a**2 + data.a * data.b))
+    prior = cwm.dp(data, y="y", x="a b", iterate=10, chains=1).fit.prior
+    assert (prior.alpha_shape, prior.alpha_rate) == ((8, 0.5) if varies else (2, 4))
+
+
 def test_a_logistic_curve_that_bends():
     rng = np.random.default_rng(0)
     x = rng.uniform(-3, 3, 600)

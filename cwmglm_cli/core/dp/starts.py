@@ -8,7 +8,7 @@ from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.dp.block import Groups
 from cwmglm_cli.core.dp.target import Target
 
-_COEFFICIENT_SDS = (0.25, 4.0)
+_NO_SD, _SMALL_SD, _LARGE_SDS = 0.01, 0.25, (1.0, 4.0)
 _PILOT_CELLS = (4, 8, 8, 16)
 _ROWS_A_CELL = 25
 
@@ -22,10 +22,10 @@ def starting_labels(places: Array, count: int, rng: np.random.Generator) -> Arra
 
 
 def likeliest_coefficient_sd(target_with: Callable[[float], Target]) -> float:
-    """A small or a large one, by their evidence when rows are grouped by their covariates alone.
+    """By the evidence when rows are grouped by their covariates alone.
 
-    The small one lets clusters share a regression that holds everywhere. On a curve it would also
-    admit a second mode, of many flat pieces, which a chain is slow to leave.
+    The small one lets clusters share a regression, so it is for data that favour no variation at
+    all. On even a gentle curve it would flatten the mean and shorten its intervals.
     """
 
     def evidence(sd: float) -> float:
@@ -39,4 +39,6 @@ def likeliest_coefficient_sd(target_with: Callable[[float], Target]) -> float:
                 total += block.evidence(theta, slice(None), groups, block.scales, rng).sum()
         return total
 
-    return max(_COEFFICIENT_SDS, key=evidence)
+    likeliest = max(_LARGE_SDS, key=evidence)
+    varies = max(evidence(_SMALL_SD), evidence(likeliest)) > evidence(_NO_SD)
+    return likeliest if varies else _SMALL_SD
