@@ -37,6 +37,7 @@ _COVARIATE_TERMS = {
 }
 _REGRESSION_TERMS = {"glm": "{}", "dispersion": "Residual {}", "zero": "Logit of 0: {}"}
 _RARE = 0.005
+_UNCERTAIN = 0.7
 
 Estimates = Sequence[Mapping[str, Any]]
 
@@ -62,6 +63,15 @@ def record(fit: DPFit, view: View) -> dict[str, Any]:
 def frame(fit: DPFit, view: View) -> "pd.DataFrame":
     """The long table of estimates."""
     return fit.table(view.level, view.eform)
+
+
+def separation(fit: DPFit) -> tuple[str, bool]:
+    """What the rows' probabilities say of the point partition, and whether to doubt it."""
+    certainty = sum(size * p for size, p in zip(fit.sizes, fit.certainty, strict=True)) / fit.n
+    text = f"On average a row is in its cluster with probability {certainty:.2f}."
+    if doubtful := certainty < _UNCERTAIN:
+        text += " Rely on the predictions, which average over partitions, not on the clusters."
+    return text, doubtful
 
 
 def _header(fit: DPFit) -> Table:
@@ -113,9 +123,10 @@ def _partition(fit: DPFit) -> Table:
     ]
     notes = [
         "It minimises the expected variation of information over the draws.",
-        "A row's probability is that of sharing a component with a random row of its cluster.",
         "Components: how many a typical draw divides the cluster into; 0 if another absorbs it.",
     ]
+    text, doubtful = separation(fit)
+    notes += [text] * doubtful
     header = ("Cluster", "Size", "Share", "Mean probability", "Components")
     return Table(f"Point partition with {counted(fit.k, 'cluster')}", header, rows, notes)
 

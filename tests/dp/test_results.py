@@ -7,6 +7,7 @@ from scipy import special, stats
 
 import cwmglm_cli as cwm
 from cwmglm_cli.core.dp.settings import Sampling
+from cwmglm_cli.output.dp_views import separation
 from examples.dp_sine import simulate
 
 SHORT = {"iterate": 200, "chains": 2, "keep": 200}
@@ -109,6 +110,7 @@ def test_a_cluster_of_overlapping_components_is_not_called_certain():
         1 - together[largest].mean(), abs=0.05
     )
     assert any("hides structure" in w and "cluster 1 " in w for w in result.fit.warnings)
+    assert "not on the clusters" in separation(result.fit)[0]
 
 
 def test_a_run_that_was_doubled_is_the_run_of_that_length(monkeypatch):

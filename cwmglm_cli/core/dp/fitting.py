@@ -165,10 +165,10 @@ def _diagnostics(
 
 def _divided_warning(components: Array, sizes: Array) -> Iterator[str]:
     """Name the clusters whose 95% interval for the number of components rounds to 2 or more."""
-    low, median = np.quantile(components, [0.025, 0.5], axis=0).round()
+    low, median = np.quantile(components, [0.025, 0.5], axis=0)
     listed = "; ".join(
-        f"cluster {j + 1} ({sizes[j]:,} rows) into about {median[j]:.0f} components"
-        for j in np.flatnonzero(low >= 2)
+        f"cluster {j + 1} ({sizes[j]:,} rows) into about {median[j]:.1f} components"
+        for j in np.flatnonzero(low.round() >= 2)
     )
     if listed:
         yield (

@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 
 from cwmglm_cli.core.dp.results import DPFit
 from cwmglm_cli.core.dp.settings import Prior
+from cwmglm_cli.output.dp_views import separation
 from cwmglm_cli.output.figures import kinds
 from cwmglm_cli.output.figures.dp_scene import DPScene
 from cwmglm_cli.output.figures.request import Request
@@ -19,7 +20,6 @@ from cwmglm_cli.output.view import View
 from cwmglm_cli.stata.options import command_line
 
 _SIZEABLE = 0.02
-_UNCERTAIN = 0.7
 
 
 def dp_page(scene: DPScene, origin: Origin, view: View) -> Page:
@@ -70,9 +70,6 @@ def _findings(fit: DPFit) -> Iterator[Finding]:
         f"{percent(_SIZEABLE)} of the rows or more. Clusters also serve to bend the curve, so they "
         "need not be real groups.",
     )
-    certainty = sum(size * p for size, p in zip(fit.sizes, fit.certainty, strict=True)) / fit.n
-    text = f"On average a row is in its cluster with probability {certainty:.2f}."
-    if doubtful := certainty < _UNCERTAIN:
-        text += " Rely on the predictions, which average over partitions, not on the clusters."
+    text, doubtful = separation(fit)
     if doubtful or fit.k > 1:
         yield Finding("Separation", text, doubtful)
