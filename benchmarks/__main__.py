@@ -37,6 +37,8 @@ BENCHMARKS = {
     "mixed-imputation": "mixed_imputation:accuracy",
     "imputation-speed": "mixed_imputation:speed",
     "dp-growth": "dp:growth",
+    "dp-mixing": "dp_defaults:mixing",
+    "dp-coverage": "dp_defaults:coverage",
 }
 SPEED_TARGETS = [name for name in BENCHMARKS if name.startswith("S")]
 

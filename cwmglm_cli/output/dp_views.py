@@ -37,6 +37,7 @@ _COVARIATE_TERMS = {
 }
 _REGRESSION_TERMS = {"glm": "{}", "dispersion": "Residual {}", "zero": "Logit of 0: {}"}
 _RARE = 0.005
+_UNCERTAIN = 0.7
 
 Estimates = Sequence[Mapping[str, Any]]
 
@@ -62,6 +63,15 @@ def record(fit: DPFit, view: View) -> dict[str, Any]:
 def frame(fit: DPFit, view: View) -> "pd.DataFrame":
     """The long table of estimates."""
     return fit.table(view.level, view.eform)
+
+
+def separation(fit: DPFit) -> tuple[str, bool]:
+    """What the rows' probabilities say of the point partition, and whether to doubt it."""
+    certainty = sum(size * p for size, p in zip(fit.sizes, fit.certainty, strict=True)) / fit.n
+    text = f"On average a row is in its cluster with probability {certainty:.2f}."
+    if doubtful := certainty < _UNCERTAIN:
+        text += " Rely on the predictions, which average over partitions, not on the clusters."
+    return text, doubtful
 
 
 def _header(fit: DPFit) -> Table:
@@ -106,13 +116,19 @@ def _cluster_counts(fit: DPFit) -> Table:
 
 
 def _partition(fit: DPFit) -> Table:
+    clusters = zip(fit.sizes, fit.certainty, fit.components, strict=True)
     rows = [
-        (str(number), count(size), fixed(size / fit.n), fixed(certainty))
-        for number, (size, certainty) in enumerate(zip(fit.sizes, fit.certainty, strict=True), 1)
+        (str(number), count(size), fixed(size / fit.n), fixed(certainty), fixed(components, 1))
+        for number, (size, certainty, components) in enumerate(clusters, 1)
     ]
-    note = "It minimises the expected variation of information over the draws."
-    header = ("Cluster", "Size", "Share", "Mean probability")
-    return Table(f"Point partition with {counted(fit.k, 'cluster')}", header, rows, [note])
+    notes = [
+        "It minimises the expected variation of information over the draws.",
+        "Components: how many a typical draw divides the cluster into; 0 if another absorbs it.",
+    ]
+    text, doubtful = separation(fit)
+    notes += [text] * doubtful
+    header = ("Cluster", "Size", "Share", "Mean probability", "Components")
+    return Table(f"Point partition with {counted(fit.k, 'cluster')}", header, rows, notes)
 
 
 def _regressions(fit: DPFit, estimates: Estimates, view: View) -> Table:
