@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from cwmglm_cli.api.execution import column_names, execution, source_of, sources_of
+from cwmglm_cli.api.execution import column_names, execution, one_sample, source_of
 from cwmglm_cli.core.data.encoding import encode, mentioning_lost_rows
 from cwmglm_cli.core.data.new_columns import as_frame, wanted_names
 from cwmglm_cli.core.data.table import Source
@@ -72,7 +72,7 @@ def dp(
     tail_share(level)
     with execution(jobs, scheduler, progress):
         specification = with_inferred_covariates(specification, source_of(data, if_, in_)[0])
-        sources, notes = sources_of(data, specification)
+        sources, notes = one_sample(data, specification)
         encoded = encode(sources, specification)
         # What would be refused at the end is refused before the wait.
         if coclustering:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from cwmglm_cli.api.sharding import ParquetData
 from cwmglm_cli.core.data.sample import LocalShards, Shards
+from cwmglm_cli.core.data.stacked import refuse_stacked
 from cwmglm_cli.core.data.table import Source
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.runtime import Progress, running
@@ -93,3 +94,12 @@ def sources_of(
         return data.sources(_cluster.get(), specification)
     source, notes = own_source(data, specification)
     return LocalShards([source]), notes
+
+
+def one_sample(
+    data: Opened, specification: Specification, gathered_by: str | None = None
+) -> tuple[Shards[Source], list[str]]:
+    """`sources_of`, unless they are several imputations."""
+    sources, notes = sources_of(data, specification, gathered_by)
+    sources.collect(refuse_stacked)
+    return sources, notes

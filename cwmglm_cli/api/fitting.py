@@ -6,13 +6,11 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from cwmglm_cli.api.execution import Data, Opened, column_names, execution, opened, sources_of
+from cwmglm_cli.api.execution import Data, column_names, execution, one_sample, opened, sources_of
 from cwmglm_cli.core import limits
 from cwmglm_cli.core.analysis.fitting import fit_model
 from cwmglm_cli.core.data.encoding import encode
-from cwmglm_cli.core.data.sample import Shards
-from cwmglm_cli.core.data.stacked import imputations, refuse_stacked
-from cwmglm_cli.core.data.table import Source
+from cwmglm_cli.core.data.stacked import imputations
 from cwmglm_cli.core.errors import InputError, choose
 from cwmglm_cli.core.results import Fit, Ranking
 from cwmglm_cli.core.runtime import Progress
@@ -44,7 +42,7 @@ def fit(
         if specification.pool:
             result, notes = _pooled(data, specification)
         else:
-            sources, notes = _one_sample(table, specification)
+            sources, notes = one_sample(table, specification)
             result = fit_model(encode(sources, specification))
     return replace(result, warnings=(*unheeded, *notes, *result.warnings))
 
@@ -75,20 +73,12 @@ def select(
     criterion = choose("criterion", criterion, CRITERIA)
     reps = 0 if lrt is None else whole_number("lrt", lrt, 1, limits.MAX_REPLICATES)
     with execution(jobs, scheduler, progress):
-        sources, notes = _one_sample(table, base, gathered_by="--lrt" if reps else None)
+        sources, notes = one_sample(table, base, gathered_by="--lrt" if reps else None)
         ranking = select_model(
             sources, base, ks, vcovs, families, criterion, reps, order_grid(given)
         )
     best = replace(ranking.fit, warnings=(*notes, *ranking.fit.warnings))
     return replace(ranking, fit=best, warnings=(*unheeded, *notes, *ranking.warnings))
-
-
-def _one_sample(
-    table: Opened, specification: Specification, gathered_by: str | None = None
-) -> tuple[Shards[Source], list[str]]:
-    sources, notes = sources_of(table, specification, gathered_by)
-    sources.collect(refuse_stacked)
-    return sources, notes
 
 
 def _pooled(data: Data, specification: Specification) -> tuple[Fit, list[str]]:

@@ -117,7 +117,7 @@ def test_unrelated_classes_are_not_pooled():
 @pytest.mark.parametrize("file", ["long.csv", "long.dta", "long.sav"])
 def test_stacked_imputations_need_pooling_or_a_choice(cwmglm, file):
     assert cwmglm(f"impute admissions.dta --xnormal age --xnormal bmi --m 2 --out {file}").code == 0
-    for command in ("fit", "select"):
+    for command in ("fit", "select", "dp --iterate 20"):
         refused = cwmglm(f"{command} {file} --y age --x bmi")
         assert (refused.code, "--pool" in refused.err) == (2, True)
     advice = refused.err.split('"')[1]
