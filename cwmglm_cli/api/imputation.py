@@ -14,7 +14,6 @@ from cwmglm_cli.core.analysis.fitted import restore
 from cwmglm_cli.core.analysis.simulation import unmodelled_inputs
 from cwmglm_cli.core.data.kinds import read_column
 from cwmglm_cli.core.data.new_rows import encode_new, regression_inputs
-from cwmglm_cli.core.data.stacked import number_columns
 from cwmglm_cli.core.data.table import Source
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.imputation.chained import Sampling, drawn_fills
@@ -27,6 +26,7 @@ from cwmglm_cli.core.imputation.completed import (
 from cwmglm_cli.core.imputation.corrected import corrected_fills
 from cwmglm_cli.core.imputation.exact import Fills
 from cwmglm_cli.core.imputation.single import expected_fills
+from cwmglm_cli.core.imputation_numbers import number_columns
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.results import Fit
 from cwmglm_cli.core.rows import Rows

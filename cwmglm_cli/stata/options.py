@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from cwmglm_cli.core.data.stacked import number_columns
 from cwmglm_cli.core.errors import InputError, did_you_mean
+from cwmglm_cli.core.imputation_numbers import number_columns
 from cwmglm_cli.core.specification import (
     COVARIANCE_MODELS,
     FAMILIES,

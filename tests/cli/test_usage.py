@@ -23,7 +23,7 @@ def test_the_reference_page_is_current():
 
 
 def test_fit_offers_every_model_option_of_the_api():
-    offered = {option.name for option in (*options.SPECIFICATION, options.RIVAL)}
+    offered = {option.name for option in (*options.SPECIFICATION, options.RIVAL, options.POOL)}
     assert offered == set(MODEL_OPTIONS) - {"start"}
 
 

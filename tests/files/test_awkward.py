@@ -170,7 +170,7 @@ def test_fvset_base_and_notes_are_honoured_and_kept(command):
     assert command("impute a.dta --xnormal y --k 1 --m 1 --out b.dta")[0] == 0
     assert pyreadstat.read_dta("b.dta")[1].notes[-1] == "IRB"
     for name, x, terms in (("a", "i", "12"), ("b", "i", "12"), ("a", "ib(first)", "23")):
-        fit = cwm.fit(cwm.read(f"{name}.dta"), y="y", x=f"{x}.ward", k=1)
+        fit = cwm.fit(cwm.read(f"{name}.dta"), y="y", x=f"{x}.ward", k=1, in_=f"1/{len(frame)}")
         assert list(estimates(fit, "glm"))[1:] == [f"{level}.ward" for level in terms]
 
 

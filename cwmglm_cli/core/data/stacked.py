@@ -1,22 +1,13 @@
 """Data that hold several imputations, one after another."""
 
-from collections.abc import Iterable
-
 import numpy as np
 import pandas as pd
 
 from cwmglm_cli.core.data.kinds import read_column
 from cwmglm_cli.core.data.table import Source
 from cwmglm_cli.core.errors import InputError
+from cwmglm_cli.core.imputation_numbers import number_columns
 from cwmglm_cli.core.limits import MAX_IMPUTATIONS
-
-# Ours and mice's, ours in Stata and in SPSS, and those of Stata's mi, SPSS and SAS.
-_NUMBER_COLUMNS = (".imp", "_imp", "v_imp", "_mi_m", "Imputation_", "_Imputation_")
-
-
-def number_columns(columns: Iterable[object]) -> list[str]:
-    """Those that number imputations. The first counts."""
-    return [name for name in map(str, columns) if name in _NUMBER_COLUMNS]
 
 
 def refuse_stacked(source: Source) -> None:
