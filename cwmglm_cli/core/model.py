@@ -296,7 +296,7 @@ def _covariates(s: Specification, wanted: Mapping[str, Variable], blanks: bool) 
     if variables := kept(s.xpoisson):
         yield PoissonCovariates(variables)
     if variables := kept(s.xbinomial):
-        trials = dict(zip(s.xbinomial, s.xbinomial_trials, strict=True))
+        trials = s.trials_of
         yield BinomialCovariates(variables, [trials[variable.name] for variable in variables])
     if variables := kept(s.xmultinomial):
         yield MultinomialCovariates(variables)

@@ -408,6 +408,11 @@ class Specification:
                 f"--vce {self.vce} is not valid with --pweight: use robust or cluster."
             )
 
+    @property
+    def trials_of(self) -> dict[str, int | str]:
+        """For each binomial covariate, its number of trials or the variable that holds them."""
+        return dict(zip(self.xbinomial, self.xbinomial_trials, strict=True))
+
     def has(self, name: str) -> bool:
         """Whether an option differs from its default."""
         return bool(getattr(self, name) != getattr(Specification, name))

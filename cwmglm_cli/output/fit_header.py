@@ -121,7 +121,7 @@ def _model(s: Specification) -> Iterator[tuple[str, str]]:
         named = [f"{name} {value}" for name, value in extras if value]
         yield "Family", ", ".join((s.family, f"{link_of(s)} link", *named))
         yield from ((name, text) for name, text in _equations(s).items() if text)
-    trials = dict(zip(s.xbinomial, s.xbinomial_trials, strict=False))
+    trials = s.trials_of
     binomial = [
         name if trials.get(name, 1) == 1 else f"{name}:{trials[name]}" for name in s.xbinomial
     ]

@@ -44,7 +44,7 @@ def _changes(fitted: Fitted, name: str) -> Iterator[tuple[str, str, Change]]:
         base = next((level for i, level in enumerate(levels) if i not in alone), levels[0])
         for level in (level for level in levels if level is not base):
             yield f"{level.name}.{name}", level.label, Change(name, (base.value, level.value))
-    elif (name, 1) in zip(s.xbinomial, s.xbinomial_trials, strict=True):
+    elif s.trials_of.get(name) == 1:
         yield name, variable.label, Change(name, (0.0, 1.0))
     else:
         scale = centre_and_scale(fitted.sample.rows(4096).each[name])[1]
@@ -53,7 +53,7 @@ def _changes(fitted: Fitted, name: str) -> Iterator[tuple[str, str, Change]]:
 
 def _check_values(model: Model, at: Mapping[str, Sequence[float]]) -> None:
     s = model.specification
-    roles, trials = variable_roles(s), dict(zip(s.xbinomial, s.xbinomial_trials, strict=True))
+    roles, trials = variable_roles(s), s.trials_of
     for name, values in at.items():
         if isinstance(trials.get(name), str) or name in trials.values():
             raise InputError(

@@ -21,7 +21,7 @@ from cwmglm_cli.core.data.encoding import Encoded, mentioning_lost_rows
 from cwmglm_cli.core.em.estimation import Estimator, Solution, check_size
 from cwmglm_cli.core.em.runs import Runs
 from cwmglm_cli.core.limits import check_memory
-from cwmglm_cli.core.long_table import Estimate
+from cwmglm_cli.core.long_table import COEFFICIENT_BLOCKS, Estimate
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.results import Fit, SearchReport
 from cwmglm_cli.core.runtime import report_progress
@@ -29,7 +29,6 @@ from cwmglm_cli.core.runtime import report_progress
 HARD_ERRORS = "With --hard the standard errors treat the classes as known, so they are too small."
 _FEW_ROWS = 5
 _EQUATIONS = {"inflate": " (logit of a zero)"}
-_COEFFICIENT_BLOCKS = ("glm", "inflate", "cut", "concomitant")
 _SPURIOUS = (
     "The solution may be spurious: the evidence favours fewer classes, so its likelihood may rest "
     "on rows that fit by chance. Try a smaller --k."
@@ -187,7 +186,7 @@ def _boundary_warnings(flagged: Sequence[Estimate]) -> Iterator[str]:
         names = [f"{p.term}{_EQUATIONS.get(p.block, '')} in class {p.class_}" for p in parameters]
         return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")
 
-    if coefficients := [p for p in flagged if p.block in _COEFFICIENT_BLOCKS]:
+    if coefficients := [p for p in flagged if p.block in COEFFICIENT_BLOCKS]:
         yield (
             f"No finite, unique estimate, and so no standard error, for {listed(coefficients)}: "
             "the likelihood is flat there, because the outcomes are separated (perfectly "
@@ -201,7 +200,7 @@ def _boundary_warnings(flagged: Sequence[Estimate]) -> Iterator[str]:
             f"is 0, or one effect follows from the others. No standard error for {names}. Fewer "
             "terms in --random may fit as well."
         )
-    if others := [p for p in flagged if p.block not in (*_COEFFICIENT_BLOCKS, "random")]:
+    if others := [p for p in flagged if p.block not in (*COEFFICIENT_BLOCKS, "random")]:
         yield (
             f"No standard error for {listed(others)}: the estimate is on the boundary of its "
             "range, or as good as on it, or no row informs it."

@@ -73,8 +73,7 @@ def bivariate_residuals(fitted: Fitted) -> Iterator[BivariateResidual]:
         if isinstance(part, BinomialCovariates | MultinomialCovariates) and not part.by_row:
             for variable, span in zip(part.variables, part.spans, strict=True):
                 if len(variable.levels) == span.stop - span.start and (
-                    variable.name in s.xmultinomial
-                    or (variable.name, 1) in zip(s.xbinomial, s.xbinomial_trials, strict=True)
+                    variable.name in s.xmultinomial or s.trials_of.get(variable.name) == 1
                 ):
                     names.append(variable.name)
                     probabilities.append(own[:, span])

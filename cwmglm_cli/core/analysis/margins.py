@@ -127,7 +127,7 @@ def _before_and_after(model: Model, rows: Rows, change: Change) -> tuple[Rows, R
     own = rows if name in rows.columns else rows.each
     low = own[name] - change.step / 2
     if name in (*s.xpoisson, *s.xbinomial):  # A count cannot leave its range.
-        trials = dict(zip(s.xbinomial, s.xbinomial_trials, strict=True)).get(name, np.inf)
+        trials = s.trials_of.get(name, np.inf)
         low = low.clip(0, own.amounts(trials) - change.step)
     return _with(rows, name, low), _with(rows, name, low + change.step)
 

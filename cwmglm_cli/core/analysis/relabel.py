@@ -17,17 +17,13 @@ def class_distances(model: Model, reference: Array, others: Array, rows: Rows) -
     return np.asarray(squares - 2 * own @ shares.mT)
 
 
-def exchangeable(model: Model) -> list[Array]:
-    """Known labels may be too few to hold a class in its place, so those classes can move too."""
-    return model.changed(labels=None).exchangeable
-
-
 def relabelled(model: Model, reference: Array, others: Array, rows: Rows) -> Array:
     """(others, k, width) with the classes in the order whose posteriors are nearest."""
     if model.k == 1 or not len(others):
         return others
     others, distances = others.copy(), class_distances(model, reference, others, rows)
-    for classes in exchangeable(model):
+    # Known labels may be too few to hold a class in its place, so those classes can move too.
+    for classes in model.changed(labels=None).exchangeable:
         for theta, own in zip(others, distances, strict=True):
             theta[classes] = theta[classes[best_assignment(own[np.ix_(classes, classes)])]]
     return model.arrange(others)

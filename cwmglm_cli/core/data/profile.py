@@ -60,7 +60,9 @@ def profile_table(
         if not len(values):
             continue
         profile.low, profile.high = float(values.min()), float(values.max())
-        profile.whole = all(np.array_equal(some, np.rint(some)) for some in (values[:64], values))
+        profile.whole = values.dtype.kind != "f" or all(
+            np.array_equal(some, np.rint(some)) for some in (values[:64], values)
+        )
         words, profile.temporal = table.words.get(name), table.temporal.get(name)
         if role.most_levels or role.binary or words:
             distinct = np.unique(values)

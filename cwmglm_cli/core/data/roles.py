@@ -79,7 +79,7 @@ def variable_roles(specification: Specification) -> dict[str, Role]:
         number(name, "real", "a normal covariate", complete)
     for name in s.xpoisson:
         number(name, "count", "a Poisson covariate", complete)
-    for name, trials in zip(s.xbinomial, s.xbinomial_trials, strict=True):
+    for name, trials in s.trials_of.items():
         number(name, "successes", "a binomial covariate", complete)
         number(trials, "trials", "a number of trials")
         roles[name].trials = trials

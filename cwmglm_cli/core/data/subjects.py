@@ -72,7 +72,7 @@ def _varying_covariates(s: Specification, subjects: Rows) -> list[str]:
     def varies(name: int | str) -> bool:
         return isinstance(name, str) and bool(np.less(*_range(subjects, name)).any())
 
-    trials = dict(zip(s.xbinomial, s.xbinomial_trials, strict=True))
+    trials = s.trials_of
     return [name for name in s.covariates if varies(name) or varies(trials.get(name, 1))]
 
 
@@ -83,7 +83,7 @@ def _counted_once(s: Specification, by_row: Sequence[str]) -> Iterator[tuple[obj
     for option in ("fweight", "pweight", "labels", "truth", "cluster"):
         yield getattr(s, option), f"--{option} takes one value for each subject"
     yield from ((name, "--initial takes one value for each subject") for name in s.initial)
-    trials = dict(zip(s.xbinomial, s.xbinomial_trials, strict=True))
+    trials = s.trials_of
     for name in (name for name in s.covariates if name not in by_row):
         for own in (name, trials.get(name)):
             yield own, "the model was fitted to subjects who each have one value of it"

@@ -1,6 +1,7 @@
 """Rough partitions: where a chain starts, and a first guess at how much clusters differ."""
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
@@ -28,6 +29,7 @@ def likeliest_coefficient_sd(target_with: Callable[[float], Target]) -> float:
     all. On even a gentle curve it would flatten the mean and shorten its intervals.
     """
 
+    @cache
     def evidence(sd: float) -> float:
         target, rng, total = target_with(sd), np.random.default_rng(0), 0.0
         places = target.places[target.of_covariates]

@@ -23,7 +23,9 @@ def corrected_fills(model: Model, theta: Array, rows: Rows, weights: Array) -> F
         return fills
     predictors = Predictors(model, rows, weights > 0, s)
     # A response has its own regression, and successes have their trials.
-    plain = [name for name in predictors.incomplete if name != s.y and _has_no_trials(model, name)]
+    plain = [
+        n for n in predictors.incomplete if n != s.y and not isinstance(s.trials_of.get(n), str)
+    ]
     for name in plain:
         column, variable = predictors.columns[name], model.codebook.variables[name]
         # The other fills must not have seen this variable, or they would give it away.
@@ -53,11 +55,6 @@ def corrected_fills(model: Model, theta: Array, rows: Rows, weights: Array) -> F
                 else variable.possible(expected[:, 0])
             )
     return Identities(model, rows).obeyed(fills)
-
-
-def _has_no_trials(model: Model, name: str) -> bool:
-    s = model.specification
-    return not isinstance(dict(zip(s.xbinomial, s.xbinomial_trials, strict=True)).get(name), str)
 
 
 def _regression(donors: Donors, targets: Array) -> tuple[Array, float]:

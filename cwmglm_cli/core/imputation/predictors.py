@@ -19,8 +19,8 @@ class Predictors:
     def __init__(self, model: Model, rows: Rows, lends: Array, analysis: Specification) -> None:
         s, self._book, self._rows = model.specification, model.codebook, rows
         # Successes are drawn as a share of their trials, and a response as its gap to a limit.
-        trials = dict(zip((*s.xbinomial, s.y), (*s.xbinomial_trials, s.trials), strict=True))
-        self._trials = {n: rows[own] for n, own in trials.items() if isinstance(own, str)}
+        trials = [*s.trials_of.items(), (s.y, s.trials)]
+        self._trials = {n: rows[own] for n, own in trials if isinstance(own, str)}
         self._limits = s.ll, s.ul
         origin = next((own for own in (s.ll, s.ul) if isinstance(own, str)), None)
         self._origins = {s.y: rows[origin]} if origin else {}

@@ -21,10 +21,9 @@ from cwmglm_cli.core.analysis.delta import as_bytes, from_bytes
 from cwmglm_cli.core.analysis.estimates import equality_tests
 from cwmglm_cli.core.analysis.fitted import restore
 from cwmglm_cli.core.analysis.uncertainty import Uncertainty, has_errors
-from cwmglm_cli.core.long_table import Estimate
+from cwmglm_cli.core.long_table import COEFFICIENT_BLOCKS, Estimate
 from cwmglm_cli.core.results import Fit
 
-_COEFFICIENT_BLOCKS = ("glm", "cut", "inflate", "concomitant")
 _AVERAGED = ("loglik", "loglik_complete", "entropy", "prior", "mean_posteriors")
 
 
@@ -32,7 +31,7 @@ def pooled(fits: Sequence[Fit]) -> Fit:
     """Their classes must be in one order. Figures of fit are the means of theirs."""
     first, m = fits[0], len(fits)
     model, thetas = restore(first)[0], np.array([restore(fit)[1] for fit in fits])
-    coefficients = sum(p.block in _COEFFICIENT_BLOCKS for p in first.parameters)
+    coefficients = sum(p.block in COEFFICIENT_BLOCKS for p in first.parameters)
     n, groups = round(np.mean([fit.n for fit in fits])), first.clusters or first.n_subjects
     spare = max(1, groups - 1 if groups else n - coefficients)
     # A t interval goes with the unbiased residual variance, as in least squares.

@@ -86,4 +86,4 @@ def _is_binary(model: Model, name: str) -> bool:
     s = model.specification
     if name == s.y:
         return s.family == "binomial" and s.trials in (None, 1)
-    return (name, 1) in zip(s.xbinomial, s.xbinomial_trials, strict=True)
+    return s.trials_of.get(name) == 1

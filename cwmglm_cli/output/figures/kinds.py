@@ -68,9 +68,7 @@ def horizontal_choices(fit: "Fit | DPFit") -> list[str]:
 def items_of(fit: "Fit") -> list[str]:
     """The covariates that are one of a few answers."""
     s = fit.specification
-    binary = [
-        name for name, trials in zip(s.xbinomial, s.xbinomial_trials, strict=True) if trials == 1
-    ]
+    binary = [name for name, trials in s.trials_of.items() if trials == 1]
     return kept(fit, [*binary, *s.xmultinomial])
 
 
