@@ -107,7 +107,8 @@ def _settled_target(model: Model, rows: Rows, prior: Prior, inflated: bool) -> T
     for name in ["coefficient_sd"] + ["zero_sd"] * inflated:
         sd = getattr(prior, name) or likeliest_coefficient_sd(partial(target_with, name))
         prior = (target := target_with(name, sd)).prior
-    return replace(target, prior=prior.settled(model.normal.size if model.normal else 0))
+    normal_count = model.normal.size if model.normal else 0
+    return replace(target, prior=prior.settled(normal_count, len(rows)))
 
 
 def _check_size(model: Model, n: int, sampling: Sampling) -> None:

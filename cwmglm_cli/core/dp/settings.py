@@ -78,14 +78,16 @@ class Prior:
         """`alpha_shape`, or its least default."""
         return self.alpha_shape or 2.0
 
-    def settled(self, normal_count: int) -> "Prior":
+    def settled(self, normal_count: int, rows: int) -> "Prior":
         """With alpha's prior filled in, once `coefficient_sd` is known.
 
         A regression that varies needs more flat pieces for each normal covariate. With too few the
-        mean is biased, and its intervals are too short. The rule is measured up to five of them.
+        mean is biased, and its intervals are too short. The rule is measured up to five of them,
+        on 500 rows. Fewer rows can fill fewer pieces.
         """
-        pieces = 4.0 * min(normal_count, 5) if self._varies and self.alpha_rate is None else None
-        shape = self.alpha_shape or pieces or self.shape_of_alpha
+        shape = self.shape_of_alpha
+        if self._varies and self.alpha_rate is None and self.alpha_shape is None:
+            shape = max(shape, 4.0 * min(normal_count, 5) * min(1, rows / 500))
         return replace(self, alpha_shape=shape, alpha_rate=self.rate_of_alpha)
 
     def __post_init__(self) -> None:

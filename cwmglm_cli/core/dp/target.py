@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cwmglm_cli.core.arrays import Array
+from cwmglm_cli.core.data.distinct import hashes
 from cwmglm_cli.core.data.regressors import centre_and_scale
 from cwmglm_cli.core.dp.block import Block, Groups
 from cwmglm_cli.core.dp.discrete import CategoryBlock, RateBlock
@@ -87,6 +88,22 @@ def rounding_variances(values: Array) -> Array:
     return variances
 
 
+def repeat_variances(values: Array) -> Array:
+    """h²/12 for each row that another repeats in all of (variables, rows) `values`, and else 0.
+
+    h is the distance to the nearest different row, in the variable in which that is largest. A
+    cluster of the copies is then no denser than their neighbourhood, and gains nothing by itself.
+    """
+    _, firsts, index, copies = np.unique(hashes(values), True, True, True)
+    gaps = np.zeros(len(firsts))
+    if len(values) > 1 and 1 < len(firsts) < len(index):
+        from scipy.spatial import KDTree
+
+        points = values[:, firsts].T
+        gaps[copies > 1] = KDTree(points).query(points[copies > 1], [2], p=np.inf)[0][:, 0]
+    return np.asarray(gaps[index] ** 2 / 12)
+
+
 class _Builder:
     """Lays the blocks' columns one after another."""
 
@@ -99,6 +116,7 @@ class _Builder:
         self._systems: list[System] = []
         self._rounding: list[Array] = []
         self._pooled: Pooled | None = None
+        self._covered: Array | bool = True
 
     def _append(self, values: Array) -> slice:
         first = sum(map(len, self.columns))
@@ -122,7 +140,7 @@ class _Builder:
         # With about as many coefficients as rows, the residuals say nothing of the noise.
         roomy = len(tamed) > 2 * len(design)
         scale = max(centre_and_scale(residuals[covered])[1], 1e-6 * spread) if roomy else spread
-        self._pooled = Pooled(coefficients, scale)
+        self._pooled, self._covered = Pooled(coefficients, scale), covered
         self._rounding.append(rounding := np.zeros(len(y)))
         rounding[covered] = rounding_variances(y[covered] / scale)
         self._systems.append(
@@ -135,7 +153,12 @@ class _Builder:
         """The normal systems come first, and make one block."""
         if self._systems:
             columns = slice(0, sum(map(len, self.columns)))
-            rounding, shape = self._append(np.array(self._rounding)), self.prior.scale_shape
+            variances, values = np.array(self._rounding), np.vstack([*self.places, *self.responses])
+            # Rows may repeat the covariates alone, as a subject's visits do, or the response too.
+            for count in {len(values) - len(self.responses), len(values)}:
+                variances[:count] = np.maximum(variances[:count], repeat_variances(values[:count]))
+            variances[-1] *= self._covered
+            rounding, shape = self._append(variances), self.prior.scale_shape
             self.blocks.append(NormalBlock(columns, rounding, self._systems, shape, self._pooled))
 
     def add_glm(self, name: str, family: Family, cases: Cases, y: Array) -> None:
