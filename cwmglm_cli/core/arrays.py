@@ -134,6 +134,25 @@ def cholesky(matrices: Array) -> tuple[Array, Array]:
     return np.linalg.cholesky(np.where(valid[..., None, None], matrices, identity)), valid
 
 
+def sweep(matrices: Array, first: int = 0) -> Array:
+    """Sweep (..., q, q, batch) symmetric matrices in place, on every row from `first`.
+
+    [[c, b'], [b, A]] becomes [[c - b'A⁻¹b, b'A⁻¹], [A⁻¹b, -A⁻¹]] (Goodnight 1979). Returns the
+    (..., rows, batch) pivots, whose product is |A|. With the batch last, many small matrices take
+    a fraction of the time that LAPACK needs for them one by one.
+    """
+    pivots = np.empty(matrices.shape[:-3] + matrices.shape[-2:])
+    for a in range(first, matrices.shape[-2]):
+        column = matrices[..., a, :, :].copy()
+        pivots[..., a, :] = column[..., a, :]
+        reciprocal = 1 / column[..., a, :]
+        row = column * reciprocal[..., None, :]
+        matrices -= column[..., None, :] * row[..., None, :, :]
+        matrices[..., a, :, :] = matrices[..., a, :] = row
+        matrices[..., a, a, :] = -reciprocal
+    return pivots[..., first:, :]
+
+
 def finite_or_zero(values: Array) -> Array:
     """A copy that LAPACK accepts."""
     return np.where(np.isfinite(values), values, 0.0)
@@ -162,18 +181,16 @@ def ascent_steps(information: Array, gradients: Array) -> Array:
     return result
 
 
-def normalise_logs(logs: Array) -> Array:
-    """Turn log weights on axis -2 into shares in place; return the logs of their sums."""
-    peak = logs.max(axis=-2, keepdims=True)
-    logs -= peak
+def normalise_logs(logs: Array, weights: Array | float = 1.0) -> Array:
+    """Turn logs on axis -2 into shares of `weights`, in place; return the logs of their sums."""
+    peak: Array = logs.max(axis=-2)
+    logs -= peak[..., None, :]
     # Shares below e^-500 would be subnormal in later products, which is slow.
-    np.maximum(logs, -500.0, out=logs)
-    np.exp(logs, out=logs)
-    total = logs.sum(axis=-2, keepdims=True)
-    logs *= 1 / total
-    peak += np.log(total)
-    log_total: Array = peak[..., 0, :]
-    return log_total
+    np.exp(logs.clip(-500.0, 0.0, out=logs), out=logs)
+    total = logs.sum(axis=-2)
+    logs *= (weights / total)[..., None, :]
+    peak += np.log(total, out=total)
+    return peak
 
 
 def choose_rows(shares: Array, rng: np.random.Generator) -> Array:

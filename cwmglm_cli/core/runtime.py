@@ -23,6 +23,7 @@ Progress = Callable[[str, int, int | None], None]
 """Called with what is being done, how much of it is finished, and the total if that is known."""
 Scheduler = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 """Applies a function to items elsewhere, and yields the results in order."""
+_BUFFERED_NUMBERS = 256
 
 
 class _Pool:
@@ -80,6 +81,8 @@ def running(
     try:
         # Overflow and NaN are how a run fails; the drivers look for them.
         with _blas().limit(limits=1), np.errstate(all="ignore"):
+            # Under a longer buffer, numpy copies what it broadcasts, which halves its speed.
+            np.setbufsize(_BUFFERED_NUMBERS)
             yield
     finally:
         _current.reset(token)

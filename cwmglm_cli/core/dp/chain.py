@@ -132,7 +132,7 @@ class Chain:
             peaks = logs.max(axis=0)
             logs -= peaks
             # Subnormal densities would be slow.
-            densities = np.exp(np.maximum(logs, -500.0, out=logs), out=logs)
+            densities = np.exp(logs.clip(-500.0, 0.0, out=logs), out=logs)
             labels[span] = order.take(
                 overrelaxation.categories(old[span], cumulator @ densities, uniform[span])
             )

@@ -100,7 +100,8 @@ def repeat_variances(values: Array) -> Array:
         from scipy.spatial import KDTree
 
         points = values[:, firsts].T
-        gaps[copies > 1] = KDTree(points).query(points[copies > 1], [2], p=np.inf)[0][:, 0]
+        distances, _ = KDTree(points).query(points[copies > 1], [2], p=np.inf)
+        gaps[copies > 1] = np.ravel(distances)
     return np.asarray(gaps[index] ** 2 / 12)
 
 

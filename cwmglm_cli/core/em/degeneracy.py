@@ -4,6 +4,7 @@ Evidence cannot rule out ties. They are real point masses, so a density that shr
 any prior's price, and says nothing of the classes.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -26,16 +27,25 @@ class _Values(NamedTuple):
     """One continuous variable."""
 
     distinct: Array
-    which: Array
-    """Each row's place among the distinct values; a blank comes after them."""
+    order: Array
+    """The observed rows by increasing value."""
+    firsts: Array
+    """Where each distinct value begins among them."""
+
+    @staticmethod
+    def of(values: Array) -> "_Values":
+        order = values.argsort()[: np.count_nonzero(~np.isnan(values))]
+        distinct, firsts = np.unique(values[order], return_index=True)
+        return _Values(distinct, order, firsts)
 
     def tally(self, weights: Array) -> Array:
-        """Each distinct value's share of the observed rows' weight."""
-        sums = np.bincount(self.which, weights, len(self.distinct) + 1)[:-1]
-        return np.asarray(sums / sums.sum())
+        """Each distinct value's share of the observed rows' (..., rows) weights."""
+        sums = np.add.reduceat(weights.take(self.order, axis=-1), self.firsts, axis=-1)
+        return np.asarray(sums / sums.sum(axis=-1, keepdims=True))
 
-    def variance(self, shares: Array) -> float:
-        return float(shares @ (self.distinct - shares @ self.distinct) ** 2)
+    def variance(self, shares: Array) -> Array:
+        deviations = self.distinct - (shares @ self.distinct)[..., None]
+        return np.asarray(np.vecdot(shares, deviations * deviations))
 
 
 class Degeneracy:
@@ -58,8 +68,7 @@ class Degeneracy:
             for part in self._parts
             for x in part.measurements(self._rows.each if part.by_row else self._rows)
         )
-        distinct = ((np.unique(x[~np.isnan(x)]), x) for x in columns)
-        return [_Values(values, values.searchsorted(x)) for values, x in distinct]
+        return [*map(_Values.of, columns)]
 
     @cached_property
     def _overall(self) -> Array:
@@ -89,22 +98,22 @@ class Degeneracy:
         for first in range(0, len(suspects), batch):
             some = suspects[first : first + batch]
             weights = model.posteriors(runs.theta[some], self._rows)[0] * self._rows.row_weights
-            for place, j, variable in np.argwhere(suspect[some]).tolist():
-                run = some[place]
-                least = shared[run, j, variable] / _SHRINKAGE
-                reasons[run] = reasons[run] or self._tie(variable, weights[place, j], least)
+            for variable in np.flatnonzero(suspect[some].any(axis=(0, 1))).tolist():
+                places, classes = np.nonzero(suspect[some, :, variable])
+                least = shared[some[places], classes, variable] / _SHRINKAGE
+                for index, reason in self._ties(variable, weights[places, classes], least):
+                    run = some[places[index]]
+                    reasons[run] = reasons[run] or reason
         return reasons
 
-    def _tie(self, variable: int, weights: Array, least: float) -> str:
-        """Whether nearly all of a class is on one value, with a small variance above `least`."""
-        x = self._variables[variable]
+    def _ties(self, variable: int, weights: Array, least: Array) -> Iterator[tuple[int, str]]:
+        """The classes that are nearly all on one value, with a small variance above `least`."""
+        x, name = self._variables[variable], self._names[variable]
         shares = x.tally(self._spread(variable, weights))
-        if not shares.max() > _TIED_SHARE:
-            return ""
-        if not least <= x.variance(shares) < self._overall[1, variable] / _SHRINKAGE:
-            return ""
-        value = x.distinct[shares.argmax()]
-        return f"a class shrank onto the tied value {value:.6g} of {self._names[variable]}"
+        for index in np.flatnonzero(shares.max(axis=1, initial=0) > _TIED_SHARE).tolist():
+            if least[index] <= x.variance(shares[index]) < self._overall[1, variable] / _SHRINKAGE:
+                value = x.distinct[shares[index].argmax()]
+                yield index, f"a class shrank onto the tied value {value:.6g} of {name}"
 
     def failure(self, model: Model, run: Runs) -> str:
         """What became of one run that failed, from its last valid parameters."""

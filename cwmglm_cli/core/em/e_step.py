@@ -94,31 +94,35 @@ def _expectations(
     """The objective and the statistics of one chunk of rows, for one tile of runs."""
     log_joint, statistics = model.log_joint([array[tile] for array in request.prepared], digest)
     rows, numbers = digest.rows, request.numbers[tile]
-    if request.fixed is not None:
-        z = request.fixed(rows, numbers)
-        if rows.known is not None and digest.exclusions is not None:
-            z = np.where(rows.known >= 0, digest.exclusions == 0, z)
-        objective = dot(z, log_joint, axis=1)
-    elif request.posteriors_at is not None:
-        held = model.log_joint([array[tile] for array in request.posteriors_at], digest)[0]
-        log_joint -= held
-        z, objective = _posteriors(model, held)
-        objective += dot(z, log_joint, axis=1)
-    else:
-        z, objective = _posteriors(model, log_joint)
-    objective += digest.constant
     weights = rows.weights if request.weights is None else request.weights[numbers, rows.span]
-    if weights is None:
-        return objective.sum(axis=-1), statistics(z)
-    z *= weights[..., None, :]
-    return np.vecdot(objective, weights), statistics(z)
+    if request.fixed is None and request.posteriors_at is None and not model.specification.hard:
+        z, objective = log_joint, normalise_logs(log_joint, 1.0 if weights is None else weights)
+    else:
+        z, objective = _held_memberships(model, request, digest, tile, log_joint)
+        z = z if weights is None else z * weights[..., None, :]
+    objective += digest.constant
+    total = objective.sum(axis=-1) if weights is None else np.vecdot(objective, weights)
+    return total, statistics(z)
 
 
-def _posteriors(model: Model, log_joint: Array) -> tuple[Array, Array]:
-    """z, which overwrites `log_joint`, and each row's log-likelihood."""
-    if model.specification.hard:
+def _held_memberships(
+    model: Model, request: _Request, digest: Digest, tile: slice, log_joint: Array
+) -> tuple[Array, Array]:
+    """z that is fixed, hard, or from other parameters, and each row's objective under it."""
+    if request.fixed is not None:
+        z, known = request.fixed(digest.rows, request.numbers[tile]), digest.rows.known
+        if known is not None and digest.exclusions is not None:
+            z = np.where(known >= 0, digest.exclusions == 0, z)
+        return z, dot(z, log_joint, axis=1)
+    if request.posteriors_at is None:
         return modal_indicators(log_joint), log_joint.max(axis=1)
-    return log_joint, normalise_logs(log_joint)
+    z = model.log_joint([array[tile] for array in request.posteriors_at], digest)[0]
+    log_joint -= z
+    if model.specification.hard:
+        z, objective = modal_indicators(z), z.max(axis=1)
+    else:
+        objective = normalise_logs(z)
+    return z, objective + dot(z, log_joint, axis=1)
 
 
 def modal_indicators(scores: Array) -> Array:

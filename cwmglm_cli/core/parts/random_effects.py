@@ -22,6 +22,7 @@ from cwmglm_cli.core.arrays import (
     multiplicities,
     pack,
     packed_positions,
+    sweep,
     times,
     unpack,
     upper_triangle,
@@ -77,7 +78,7 @@ class Integrated:
         m = times(both, products.zz.reshape(q * q, count))
         m[..., :: q + 1, :] += 1
         square = m.reshape(*m.shape[:-2], q, q, count)
-        self._log_determinant = _negated_inverses(square)
+        self._log_determinant = np.log(sweep(square).prod(axis=-2))
         self.w = (-both.mT @ m).reshape(square.shape)
         self._zr = np.moveaxis(np.array([times(g, own) for own in products.zx]), 0, -2)
         self.effects = _apply(self.w, self._zr)
@@ -150,17 +151,3 @@ def _apply(matrices: Array, vectors: Array) -> Array:
 
 def _inner(left: Array, right: Array) -> Array:
     return np.asarray(np.einsum("...an,...an->...n", left, right))
-
-
-def _negated_inverses(matrices: Array) -> Array:
-    """Sweep (..., q, q, subjects) positive definite matrices in place; return log determinants."""
-    determinants = np.ones(matrices.shape[-1])
-    for a in range(matrices.shape[-2]):
-        column = matrices[..., a, :, :].copy()
-        determinants = determinants * column[..., a, :]
-        reciprocal = 1 / column[..., a, :]
-        row = column * reciprocal[..., None, :]
-        matrices -= column[..., None, :] * row[..., None, :, :]
-        matrices[..., a, :, :] = matrices[..., a, :] = row
-        matrices[..., a, a, :] = -reciprocal
-    return np.asarray(np.log(determinants))

@@ -9,8 +9,11 @@ from cwmglm_cli.core.arrays import (
     diagonal,
     multiplicities,
     pack,
+    packed_positions,
     pair_products,
+    sweep,
     unpack,
+    upper_triangle,
 )
 from cwmglm_cli.core.codebook import Variable
 from cwmglm_cli.core.parts.base import CurvedPart, LinearPart, Part
@@ -40,12 +43,15 @@ class ProductNormal(Normal, LinearPart):
         return -self._log_scale
 
     def coefficients(self, theta: Array) -> Array:
-        means, whiteners, peaks = self._whiteners(theta)
-        precisions = whiteners.mT @ whiteners
-        pulls = np.vecdot(precisions, means[..., None, :])
-        constant = peaks - np.vecdot(pulls, means) / 2
-        quadratic = pack(precisions) * (multiplicities(self.size) / -2)
-        return np.concatenate([constant[..., None], pulls, quadratic], axis=-1)
+        """Sweeping [[0, mu'], [mu, Sigma]] gives Q, with log f = peak + (1, x)' Q (1, x) / 2."""
+        size, flat = self.size, theta.reshape(-1, self.width).T
+        bordered = flat.take(packed_positions(size + 1) - 1, axis=0)
+        bordered[0, 0] = 0
+        variances = bordered.diagonal()[:, 1:].copy()
+        peaks = self._peaks(flat[:size].T, variances, sweep(bordered, 1).T)
+        weights = bordered[upper_triangle(size + 1)].T * (multiplicities(size + 1) / 2)
+        weights[:, 0] += peaks
+        return np.asarray(weights.reshape(theta.shape))
 
     def _moments(self, theta: Array, statistics: Array) -> tuple[Array, Array]:
         return _mean_and_scatter(statistics, self.size)

@@ -74,13 +74,16 @@ class Normal(Part):
         """Means, inverse Cholesky factors, and the log-density at the mean (NaN if collapsed)."""
         means, covariances = self._split(theta)
         factors, valid = cholesky(covariances)
-        pivots = diagonal(factors)
-        floors = self._least_variance * (1 + means * means) + 1e-13 * diagonal(covariances)
-        valid &= (pivots * pivots > floors).all(axis=-1)
-        if not valid.all():
-            factors[~valid] = np.eye(self.size)
-        peaks = -np.log(pivots).sum(axis=-1) - self.size * LOG_2PI / 2
-        return means, _invert_triangles(factors), np.where(valid, peaks, np.nan)
+        peaks = self._peaks(means, diagonal(covariances), diagonal(factors) ** 2)
+        peaks[~valid] = np.nan
+        factors[np.isnan(peaks)] = np.eye(self.size)
+        return means, np.linalg.inv(factors), peaks
+
+    def _peaks(self, means: Array, variances: Array, conditional: Array) -> Array:
+        """-log|2 pi Sigma|/2, from each variance given the earlier variables. NaN if collapsed."""
+        floors = self._least_variance * (1 + means * means) + 1e-13 * np.abs(variances)
+        logs = np.log(np.where(conditional > floors, conditional, np.nan))
+        return np.asarray((logs.sum(axis=-1) + self.size * LOG_2PI) / -2)
 
     def _complete(self, theta: Array, rows: Rows) -> tuple[Completion, Array]:
         means, whiteners, _ = self._whiteners(theta)
@@ -223,16 +226,3 @@ class Normal(Part):
 
     def _in_data_units(self, values: Array) -> dict[str, Array]:
         return {v.name: x * v.scale + v.centre for v, x in zip(self.variables, values, strict=True)}
-
-
-def _invert_triangles(factors: Array) -> Array:
-    """Inverses of lower triangular matrices; small ones by substitution across the batch."""
-    size = factors.shape[-1]
-    if size > 4:
-        return np.linalg.inv(factors)
-    inverses = np.zeros(factors.shape)
-    diagonal(inverses)[:] = reciprocals = 1 / diagonal(factors)
-    for row in range(1, size):
-        solved = (factors[..., row, :row, None] * inverses[..., :row, :row]).sum(axis=-2)
-        inverses[..., row, :row] = -solved * reciprocals[..., row, None]
-    return inverses

@@ -133,13 +133,15 @@ def _turn_jointly(scatter: Array, shares: Array, previous: Array) -> Array:
     axes = common_axes(previous)
     variances = dot(axes[:, None], previous @ axes[:, None], axis=-2)
     weights = shares[..., None] / variances
-    for first, second in _rounds(scatter.shape[-1]):
-        turned = axes.mT[:, None] @ scatter @ axes[:, None]
-        contrast = weights[..., second] - weights[..., first]
-        gap = turned[..., first, first] - turned[..., second, second]
-        along = dot(contrast, gap, axis=1)
-        angle = np.arctan2(2 * dot(contrast, turned[..., first, second], axis=1), along) / 2
-        cos, sin = np.cos(angle)[:, None], np.sin(angle)[:, None]
+    size, flat = scatter.shape[-1], scatter.reshape(*shares.shape, -1)
+    for first, second in _rounds(size):
         left, right = axes[..., first], axes[..., second]
+        # In plane (u, v), minimise sum_j w_ju u'S_j u + w_jv v'S_j v, which is linear in the S_j.
+        contrast = weights[..., second] - weights[..., first]
+        blend = (contrast.mT @ flat).reshape(len(axes), -1, size, size)
+        plane = np.stack([left.mT, right.mT], axis=-1)
+        turned = plane.mT @ blend @ plane
+        angle = np.arctan2(2 * turned[..., 0, 1], turned[..., 0, 0] - turned[..., 1, 1]) / 2
+        cos, sin = np.cos(angle)[:, None], np.sin(angle)[:, None]
         axes[..., first], axes[..., second] = cos * left + sin * right, cos * right - sin * left
     return axes
