@@ -1,7 +1,9 @@
 """Numerical helpers for batches of small problems, where one bad member must not end the rest."""
 
 import math
+from collections.abc import Sequence
 from functools import cache
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,11 @@ TINY = 1e-300
 LOG_2PI = math.log(2 * math.pi)
 _TABLED_FACTORIALS = 1024
 _SMALL_PRODUCT = 900_000
+
+
+def spans(widths: Sequence[int], first: int = 0) -> list[slice]:
+    """Slices of these widths, one after another."""
+    return [slice(*ends) for ends in pairwise(accumulate(widths, initial=first))]
 
 
 @cache

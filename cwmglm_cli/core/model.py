@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cwmglm_cli.core.arrays import Array, normalise_logs, times, weighted_sums
+from cwmglm_cli.core.arrays import Array, normalise_logs, spans, times, weighted_sums
 from cwmglm_cli.core.codebook import Codebook, Variable
 from cwmglm_cli.core.parts.base import CurvedPart, Effort, LinearPart, Part
 from cwmglm_cli.core.parts.by_subject import SummedDensities, SummedFeatures
@@ -47,10 +46,6 @@ Prepared = list[Array]
 """All that can be computed from parameters without rows: coefficients, then each curved part's."""
 
 
-def _spans(widths: Sequence[int], first: int = 0) -> list[slice]:
-    return [slice(*ends) for ends in pairwise(accumulate(widths, initial=first))]
-
-
 class Model:
     """The first part gives the priors. Statistic 0 is each class's weight."""
 
@@ -65,7 +60,7 @@ class Model:
         self.specification, self.codebook, self.k = specification, codebook, specification.k
         self.blanks = blanks
         self.parts = tuple(parts or _parts(specification, codebook, blanks))
-        self.spans = _spans([part.width for part in self.parts])
+        self.spans = spans([part.width for part in self.parts])
         self.width = self.spans[-1].stop
         self.iterative = any(part.iterative for part in self.parts)
         placed = list(zip(self.parts, self.spans, strict=True))
@@ -84,7 +79,7 @@ class Model:
         self.feature_count = self._own_ones + sum(counts)
         counts += [part.statistic_count(self.k) for part, _ in self._curved]
         keys = [part.key for part, _ in self._linear] + [part.key for part, _ in self._curved]
-        self._statistics = dict(zip(keys, _spans(counts, self._own_ones), strict=True))
+        self._statistics = dict(zip(keys, spans(counts, self._own_ones), strict=True))
         self.statistic_count = self._own_ones + sum(counts)
         self.row_cost = self.feature_count + sum(part.row_cost for part, _ in self._curved)
         self.class_cost = 1 + sum(part.class_cost for part, _ in self._curved)

@@ -139,7 +139,7 @@ def map_threads(function: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
             yield futures.pop().result()
 
 
-def _map_cores(function: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
+def _map_cores(function: Callable[[T], U], items: Sequence[T], threads: bool) -> Iterator[U]:
     runtime = _current.get()
     if runtime and runtime.pool and len(items) > 1:
         runtime.pool.stop()
@@ -147,16 +147,21 @@ def _map_cores(function: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
             return map_forked(
                 partial(_as_task, function), items, min(runtime.pool.size, len(items))
             )
-    return map_threads(function, items)
+    return map_threads(function, items) if threads else map(function, items)
 
 
-def map_tasks(function: Callable[[T], U], items: Sequence[T], description: str = "") -> list[U]:
-    """Results in order of tasks that are worth a process, or a cluster's worker, of their own."""
+def map_tasks(
+    function: Callable[[T], U], items: Sequence[T], description: str = "", threads: bool = True
+) -> list[U]:
+    """Results in order of tasks that are worth a process, or a cluster's worker, of their own.
+
+    Where there can be no processes, `threads` stand in. Tasks that are all Python gain nothing.
+    """
     runtime = _current.get()
     if runtime and runtime.scheduler:
         pending = runtime.scheduler(_remotely(function), items)
     else:
-        pending = _map_cores(function, items)
+        pending = _map_cores(function, items, threads)
     results = []
     for result in pending:
         results.append(result)

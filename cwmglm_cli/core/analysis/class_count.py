@@ -5,15 +5,15 @@ import numpy as np
 from cwmglm_cli.core.analysis.simulation import replicate_sample
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.data.sample import Sample
-from cwmglm_cli.core.em.estimation import Estimator, Solution
+from cwmglm_cli.core.em.estimation import Estimator
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.rows import Rows
 from cwmglm_cli.core.runtime import map_tasks
 
 
-def likelihood_ratio(null: Solution, larger: Solution) -> float:
-    """Twice the gain in log-likelihood."""
-    return max(0.0, 2 * (larger.loglik - null.loglik))
+def likelihood_ratio(null: float, larger: float) -> float:
+    """Twice the gain in log-likelihood; NaN if either is."""
+    return float(np.maximum(0.0, 2 * (larger - null)))
 
 
 def bootstrap_test(
@@ -28,9 +28,7 @@ def bootstrap_test(
     def ratio(number: int) -> float:
         rng = np.random.default_rng([null.specification.seed, null.k, number])
         estimator = Estimator(larger, Sample.of(replicate_sample(null, theta, rows, rng)))
-        fewer, more = (estimator.solve(model, repeat=False) for model in (null, larger))
-        if isinstance(fewer, str) or isinstance(more, str):
-            return np.nan
+        fewer, more = map(estimator.loglik_of_one_search, (null, larger))
         return likelihood_ratio(fewer, more)
 
     ratios = np.array(map_tasks(ratio, range(reps), f"Testing {null.k} against {larger.k} classes"))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cwmglm_cli.core.arrays import Array, diagonal, pack, unpack
+from cwmglm_cli.core.arrays import Array, diagonal, unpack
 from cwmglm_cli.core.derived import JointTest
 from cwmglm_cli.core.intervals import chi2_tail, f_tail
 
@@ -14,7 +14,7 @@ _REDUNDANT = 1e-12
 
 def as_bytes(covariance: Array) -> bytes:
     """The upper triangle, row by row, as little-endian doubles."""
-    return pack(covariance).astype("<f8").tobytes()
+    return b"".join(row[i:].astype("<f8").tobytes() for i, row in enumerate(covariance))
 
 
 def from_bytes(stored: bytes) -> Array:

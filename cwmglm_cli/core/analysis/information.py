@@ -4,13 +4,17 @@ Parameters are flattened class by class. Louis's identity gives the observed inf
 complete-data information less the posterior variance of the scores.
 """
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
+from operator import iadd
 
 import numpy as np
 
 from cwmglm_cli.core.analysis.fitted import Fitted
-from cwmglm_cli.core.arrays import Array, diagonal, finite_or_zero
+from cwmglm_cli.core.arrays import Array, diagonal, spans, upper_triangle
 from cwmglm_cli.core.model import Model, Posterior
 from cwmglm_cli.core.parts.base import TangentSpace
 from cwmglm_cli.core.rows import Rows
@@ -18,7 +22,7 @@ from cwmglm_cli.core.rows import Rows
 # A direction that keeps less of its complete-data information than this is not identified.
 _LEAST_SHARE = 1e-6
 _SIZE_WORTH_SCIPY = 1500
-_CERTAIN = 1 - 1e-12
+_NO_DOUBT = 1e-12
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,7 @@ class Covariance:
 
 
 class _FreeDirections:
-    """The moves that the constraints allow and that the data determine."""
+    """The moves that the constraints allow and that the data determine: the columns of B."""
 
     def __init__(self, fitted: Fitted, undetermined: list[Array]) -> None:
         model = fitted.model
@@ -42,30 +46,36 @@ class _FreeDirections:
         spaces = [part.tangent_space(*fitted.of(part)[:2]) for part in model.parts]
         self._spaces = [_without(*pair) for pair in zip(spaces, undetermined, strict=True)]
         counts = [len(c.moving) if c.basis is None else c.basis.shape[1] for c in self._spaces]
-        self._ends = np.cumsum(counts)
-        self.curvature = np.zeros((self._ends[-1], self._ends[-1]))
-        for space, end, count in zip(self._spaces, self._ends, counts, strict=True):
-            self.curvature[end - count : end, end - count : end] = space.curvature
-
-    def project(self, matrix: Array) -> Array:
-        """Rows for the parameters to rows for the free directions."""
-        pieces = []
-        for space, places in zip(self._spaces, self.places, strict=True):
-            own = matrix[places[space.moving]]
-            pieces.append(own if space.basis is None else space.basis.T @ own)
-        return np.vstack(pieces)
+        self.count = sum(counts)
+        self._blocks = [
+            (places[space.moving], space.basis, span)
+            for places, space, span in zip(self.places, self._spaces, spans(counts), strict=True)
+        ]
 
     def lift(self, matrix: Array) -> Array:
-        """Rows for the free directions to rows for the parameters."""
+        """B M: rows for the free directions to rows for the parameters."""
         lifted = np.zeros((self.size, matrix.shape[1]))
-        pieces = np.split(matrix, self._ends[:-1])
-        for space, places, own in zip(self._spaces, self.places, pieces, strict=True):
-            lifted[places[space.moving]] = own if space.basis is None else space.basis @ own
+        for places, basis, span in self._blocks:
+            lifted[places] = matrix[span] if basis is None else basis @ matrix[span]
         return lifted
 
     def restrict(self, matrix: Array) -> Array:
-        """A symmetric matrix on the free directions."""
-        return self.project(self.project(matrix).T)
+        """B'M B: a symmetric matrix on the free directions."""
+        restricted = np.empty((self.count, self.count))
+        for (rows, left, down), (columns, right, across) in product(self._blocks, repeat=2):
+            block = matrix[np.ix_(rows, columns)]
+            block = block if left is None else left.T @ block
+            restricted[down, across] = block if right is None else block @ right
+        return restricted
+
+    def complete_information(self, by_part: Iterable[Array]) -> Array:
+        """From each part's own, less what the curvature of its constraints takes away."""
+        whole = np.zeros((self.count, self.count))
+        for own, space, (_, basis, span) in zip(by_part, self._spaces, self._blocks, strict=True):
+            own = own[np.ix_(space.moving, space.moving)]
+            whole[span, span] = own if basis is None else basis.T @ own @ basis
+            whole[span, span] -= space.curvature
+        return whole
 
 
 def _without(space: TangentSpace, directions: Array) -> TangentSpace:
@@ -89,15 +99,8 @@ def _without(space: TangentSpace, directions: Array) -> TangentSpace:
 def covariance(fitted: Fitted, undetermined: list[Array], vce: str | None = None) -> Covariance:
     """By default under the specification's `vce`. Hard classes count as known."""
     model, free = fitted.model, _FreeDirections(fitted, undetermined)
-    vce, whole = vce or model.specification.vce, np.zeros((free.size, free.size))
-    for part, places in zip(model.parts, free.places, strict=True):
-        measure = part.conditional_information if vce == "conditional" else part.information
-        whole[np.ix_(places, places)] = measure(*fitted.of(part))
-    observed = complete = free.restrict(whole) - free.curvature
-    if vce != "conditional" and not model.specification.hard and model.k > 1:
-        lost = partial(_lost_information, model, fitted.theta, fitted.posterior)
-        observed = complete - free.restrict(fitted.sample.total(lost, score_chunk_rows(model)))
-    matrix, flat = _invert(observed, complete)
+    vce = vce or model.specification.vce
+    matrix, flat = _invert(*_informations(fitted, free, vce == "conditional"))
     clusters = None
     if vce in ("robust", "cluster"):
         meat, count = _meat(fitted)
@@ -105,7 +108,22 @@ def covariance(fitted: Fitted, undetermined: list[Array], vce: str | None = None
             matrix @ free.restrict(meat) @ matrix * (count / (count - 1) if count > 1 else np.nan)
         )
         clusters = round(count) if vce == "cluster" else None
-    return Covariance(free.lift(free.lift(matrix).T), free.lift(flat), clusters)
+    matrix = free.lift(matrix)
+    return Covariance(free.lift(matrix.T), free.lift(flat), clusters)
+
+
+def _informations(fitted: Fitted, free: _FreeDirections, conditional: bool) -> tuple[Array, Array]:
+    """The observed and the complete-data information, on the free directions."""
+    model = fitted.model
+    complete = free.complete_information(
+        (part.conditional_information if conditional else part.information)(*fitted.of(part))
+        for part in model.parts
+    )
+    if conditional or model.specification.hard or model.k == 1:
+        return complete.copy(), complete
+    lost = partial(_lost_information, model, fitted.theta, fitted.posterior)
+    missing = free.restrict(_joined(fitted.sample.total(lost, score_chunk_rows(model), iadd)))
+    return np.subtract(complete, missing, out=missing), complete
 
 
 def score_chunk_rows(model: Model) -> int:
@@ -125,30 +143,52 @@ def class_scores(model: Model, theta: Array, rows: Rows) -> Array:
 
 
 def _lost_information(model: Model, theta: Array, posterior: Posterior, rows: Rows) -> Array:
-    shares = posterior(rows)[0]
-    doubtful = shares.max(axis=0) < _CERTAIN
-    if not doubtful.any():
-        return np.zeros((theta.size, theta.size))
+    """The posterior variance of the scores, as packed (pairs of classes, width, width) blocks.
+
+    Block (j, l) is sum_i w_i Cov(class is j, class is l) s_ij s_il', where that covariance is
+    z_j (1 - z_j) or -z_j z_l. With many classes, few rows are in doubt between any two.
+    """
+    shares, (first, second) = posterior(rows)[0], upper_triangle(model.k)
+    blocks = np.zeros((len(first), model.width, model.width))
+    if not (doubtful := shares.max(axis=0) < 1 - _NO_DOUBT).any():
+        return blocks
     rows, shares = rows.take(doubtful), shares[:, doubtful]
-    scores = class_scores(model, theta, rows)
-    # Negligible shares would fill the products with slow subnormal numbers.
-    roots = np.sqrt(np.where(shares > 1e-40, shares, 0.0))[:, None]
-    scores *= roots * np.sqrt(rows.row_weights)
-    within = scores @ scores.mT
-    scores *= roots
-    means = scores.reshape(theta.size, -1)
-    between: Array = means @ means.T
-    np.einsum("jajb->jab", between.reshape(*theta.shape, *theta.shape))[:] -= within
-    return np.negative(between, out=between)
+    scores = np.ascontiguousarray(class_scores(model, theta, rows).mT)
+    for block, j, other in zip(blocks, first.tolist(), second.tolist(), strict=True):
+        covariances = shares[j] * ((j == other) - shares[other])
+        some = np.flatnonzero(np.abs(covariances) > _NO_DOUBT)
+        weights = (covariances * rows.row_weights)[some, None]
+        left = scores[j].take(some, axis=0)
+        # A matrix times its own transpose takes half the arithmetic.
+        left *= np.sqrt(weights) if j == other else weights
+        np.matmul(left.T, left if j == other else scores[other].take(some, axis=0), out=block)
+    return blocks
+
+
+def _joined(blocks: Array) -> Array:
+    """The symmetric matrix of which these are the upper blocks."""
+    k, width = math.isqrt(2 * len(blocks)), blocks.shape[-1]
+    whole, (first, second) = np.empty((k, width, k, width)), upper_triangle(k)
+    whole[second, :, first], whole[first, :, second] = blocks.mT, blocks
+    return whole.reshape(k * width, -1)
 
 
 def _invert(observed: Array, complete: Array) -> tuple[Array, Array]:
-    """The inverse on the directions that are identified, and the other directions."""
+    """The inverse on the directions that are identified, and the other directions.
+
+    Both arguments are overwritten.
+    """
     spread = np.sqrt(np.abs(diagonal(complete))) + 1e-150
-    units = np.outer(spread, spread)
-    observed, complete = finite_or_zero(observed / units), finite_or_zero(complete / units)
-    if (inverse := _inverse_if_above(observed, _LEAST_SHARE * complete)) is not None:
-        return inverse / units, np.zeros((len(spread), 0))
+    for matrix in (observed, complete):
+        matrix /= spread
+        matrix /= spread[:, None]
+        matrix[~np.isfinite(matrix)] = 0
+    # tr(observed⁻¹ complete) is the sum of 1/share over the directions, so it bounds the least.
+    inverse = _positive_inverse(observed)
+    if inverse is not None and np.vdot(inverse, complete) < 1 / _LEAST_SHARE:
+        inverse /= spread
+        inverse /= spread[:, None]
+        return inverse, np.zeros((len(spread), 0))
     values, vectors = np.linalg.eigh(complete)
     whitener = vectors / np.sqrt(np.abs(values) + 1e-15)
     shares, turns = np.linalg.eigh(whitener.T @ observed @ whitener)
@@ -156,22 +196,24 @@ def _invert(observed: Array, complete: Array) -> tuple[Array, Array]:
     return directions[:, sound] / shares[sound] @ directions[:, sound].T, directions[:, ~sound]
 
 
-def _inverse_if_above(matrix: Array, floor: Array) -> Array | None:
-    """The inverse, if the matrix less `floor` is positive definite."""
+def _positive_inverse(matrix: Array) -> Array | None:
+    """The inverse, if the matrix is positive definite."""
     if len(matrix) < _SIZE_WORTH_SCIPY:
         try:
-            np.linalg.cholesky(matrix - floor)
+            np.linalg.cholesky(matrix)
             return np.linalg.inv(matrix)
         except np.linalg.LinAlgError:
             return None
     from scipy.linalg.lapack import dpotrf, dpotri
 
-    # The transposes are the same symmetric matrices, in the layout that LAPACK need not copy.
-    if dpotrf((matrix - floor).T, overwrite_a=True, clean=False)[1]:
+    # The transpose is the same symmetric matrix, in the layout that LAPACK reads.
+    factor, failed = dpotrf(matrix.T)
+    if failed:
         return None
-    upper: Array = dpotri(dpotrf(matrix.T)[0], overwrite_c=True)[0]
-    diagonal(upper)[:] /= 2
-    return np.asarray(upper + upper.T)
+    lower: Array = dpotri(factor, overwrite_c=True)[0].T
+    for row in range(len(lower)):
+        lower[row, row:] = lower[row:, row]
+    return lower
 
 
 def weighted_scores(model: Model, theta: Array, rows: Rows, memberships: Array) -> Array:

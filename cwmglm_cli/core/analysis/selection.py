@@ -165,7 +165,7 @@ class _Family:
             null, larger = (self.grid.outcomes[key] for key in keys)
             if isinstance(null, Solution) and isinstance(larger, Solution):
                 models = self.grid.model(*keys[0]), self.grid.model(*keys[1])
-                statistic = likelihood_ratio(null, larger)
+                statistic = likelihood_ratio(null.loglik, larger.loglik)
                 rows = self.encoded.sample.rows()
                 valid, over = bootstrap_test(*models, null.theta, rows, statistic, reps)
                 p = (1 + over) / (1 + valid) if valid else None

@@ -50,10 +50,8 @@ def run_chains(
     for index, sampling in enumerate(runs):
         wanted = {sweep for later in runs[index:] for sweep in later.kept_sweeps}
         advance, numbered = partial(_advance, sampling, wanted), list(enumerate(states))
-        if target.values.size < _LEAST_VALUES_FOR_THREADS:
-            states = list(map(advance, numbered))
-        else:
-            states = map_tasks(advance, numbered, "Chains")
+        threads = target.values.size >= _LEAST_VALUES_FOR_THREADS
+        states = map_tasks(advance, numbered, "Chains", threads)
         draws = [state.draws[sweep] for state in states for sweep in sampling.kept_sweeps]
         yield Chains(
             sampling,

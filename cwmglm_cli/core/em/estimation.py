@@ -16,7 +16,13 @@ from cwmglm_cli.core.em.maxima import Maxima
 from cwmglm_cli.core.em.nested import are_spurious, without_a_class
 from cwmglm_cli.core.em.race import Found
 from cwmglm_cli.core.em.runs import Runs
-from cwmglm_cli.core.em.search import SearchRows, nothing_found, search_size, the_best
+from cwmglm_cli.core.em.search import (
+    LEADER_TOLERANCE,
+    SearchRows,
+    nothing_found,
+    search_size,
+    the_best,
+)
 from cwmglm_cli.core.em.starts import given_memberships
 from cwmglm_cli.core.errors import FitError, InputError
 from cwmglm_cli.core.limits import check_memory
@@ -107,17 +113,23 @@ class Estimator:
             raise FitError(f"No valid fit with k = {model.k}: {outcome}.{_advice(model)}")
         return outcome
 
-    def solve(self, model: Model, repeat: bool = True) -> Solution | str:
-        """The solution, or why there is none. Without `repeat`, that of a single search."""
+    def loglik_of_one_search(self, model: Model) -> float:
+        """At the maximum with the most evidence, to `LEADER_TOLERANCE`. NaN if there is none."""
+        vcov = COVARIANCE_MODELS.index(model.specification.vcov)
+        model = model.changed(convcrit=max(model.specification.convcrit, LEADER_TOLERANCE))
+        if model.k == 1:
+            found = self.from_initial(model, [vcov])
+        else:
+            found = self.finish(model, {vcov: whole_search(self.searched, model, vcov, 0)})
+        return float(found[vcov].runs.loglik[0]) if found[vcov] else np.nan
+
+    def solve(self, model: Model) -> Solution | str:
+        """The solution, or why there is none."""
         vcov = COVARIANCE_MODELS.index(model.specification.vcov)
         if model.specification.initialize == "custom" or model.k == 1:
             maxima = self.from_initial(model, [vcov])[vcov]
         else:
-            searched = self.searched
-            if repeat:
-                maxima = search_until_agreed(searched, model, vcov)
-            else:
-                maxima = whole_search(searched, model, vcov, 0)
+            maxima = search_until_agreed(self.searched, model, vcov)
             report_progress("Converging", 0)
             maxima = self.finish(model, {vcov: maxima}, _competing)[vcov]
         if isinstance(best := self.outcome(maxima), str):

@@ -37,9 +37,9 @@ class Counted(LinearPart):
         return Occam(np.log((counts + 1 / 6) / (totals + 1 / 6)).sum(axis=(1, 2)) / 2)
 
     def m_step(self, theta: Array, statistics: Array, effort: Effort) -> Array:
-        """count / total. A negative count comes only from an extrapolation that went too far."""
-        counts, totals = self._counts(statistics), self._totals(statistics)
-        return np.where(counts < -1e-12, np.nan, np.maximum(counts, 0) / (totals + TINY))
+        """count / total. A count that an extrapolation took below 0 is reflected."""
+        shares = np.abs(self._counts(statistics)) / (self._totals(statistics) + TINY)
+        return self._normalised(shares)
 
     @abstractmethod
     def _totals(self, statistics: Array) -> Array:

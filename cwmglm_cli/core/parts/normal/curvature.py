@@ -21,8 +21,8 @@ def pattern_information(precisions: Array, sizes: Array, pulls: Array, squares: 
     mixed = (mixed[..., first, second] + mixed[..., second, first]) * halves
     excess = (squares - sizes[..., None, None] * precisions / 2).reshape(k, patterns, -1)
     pairs = (flat @ excess).reshape(k, size, size, size, size)
-    a, b, c, d = first[:, None], second[:, None], first, second
-    both = pairs[:, a, c, b, d] + pairs[:, a, d, b, c] + pairs[:, b, c, a, d] + pairs[:, b, d, a, c]
+    both = pairs[:, first, :, second] + pairs[:, second, :, first]
+    both = (both[..., first, second] + both[..., second, first]).swapaxes(0, 1)
     return np.block([[means, mixed], [mixed.mT, both * halves * halves[:, None]]])
 
 
