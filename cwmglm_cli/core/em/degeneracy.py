@@ -19,6 +19,7 @@ from cwmglm_cli.core.rows import Rows
 # A class sits on a tie if, without the tied rows, its variance would be this many times as large.
 _SHRINKAGE = 10
 _TIED_SHARE = 1 - 1 / _SHRINKAGE
+_FEW_ROWS = 2.5
 _EMPTY = "a class lost all its rows"
 _POSTERIOR_DOUBLES = 2_000_000
 
@@ -102,7 +103,9 @@ class Degeneracy:
                 places, classes = np.nonzero(suspect[some, :, variable])
                 least = shared[some[places], classes, variable] / _SHRINKAGE
                 for index, reason in self._ties(variable, weights[places, classes], least):
-                    run = some[places[index]]
+                    run, j = some[places[index]], classes[index]
+                    if runs.sizes[run, j] < _FEW_ROWS:
+                        reason = self._onto_rows(weights[places[index], j], runs.sizes[run, j])
                     reasons[run] = reasons[run] or reason
         return reasons
 
@@ -122,13 +125,15 @@ class Degeneracy:
         smallest, size = int(run.sizes[0].argmin()), float(run.sizes[0].min())
         if size < 0.5:
             return _EMPTY
-        if size < 2.5:
-            row = self._rows.positions[
-                model.posteriors(run.theta[0], self._rows)[0][smallest].argmax()
-            ]
-            return f"a class shrank onto {_counted(size, self._unit)} (row {row + 1})"
+        if size < _FEW_ROWS:
+            posteriors = model.posteriors(run.theta[0], self._rows)[0]
+            return self._onto_rows(posteriors[smallest] * self._rows.row_weights, size)
         fell = f"a class's variance fell to 0 (the smallest class had {_counted(size, self._unit)})"
         return self.reasons(model, replace(run, failed=~run.failed))[0] or fell
+
+    def _onto_rows(self, weights: Array, size: float) -> str:
+        row = self._rows.positions[weights.argmax()]
+        return f"a class shrank onto {_counted(size, self._unit)} (row {row + 1})"
 
 
 def _counted(size: float, unit: str) -> str:

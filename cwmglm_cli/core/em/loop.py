@@ -1,15 +1,14 @@
 """The EM loop, for a batch of runs. The likelihood never falls.
 
-    repeat:   theta     = m_step(theta, T)
+    repeat:   theta     = m_step(point + beta (point - previous point))
               loglik, T = e_step(theta)
+              point     = theta, T          unless loglik fell; then the next beta is 0
 
-Two such iterations are followed by one from extrapolated statistics T: SQUAREM (Varadhan and
-Roland 2008). Its proposal too comes out of an M-step, so it obeys the constraints, and it is taken
-only if it is no worse.
+That is Nesterov's momentum with restarts (O'Donoghue and Candès 2015), on the statistics T. Every
+proposal comes out of an M-step, so it obeys the constraints. With beta = 0 it is plain EM.
 """
 
 from dataclasses import dataclass
-from itertools import count
 
 import numpy as np
 
@@ -23,7 +22,8 @@ from cwmglm_cli.core.runtime import report_progress
 
 ROUGH_TOLERANCE = 0.02
 """Enough to rank runs, but not to report one."""
-_CYCLES_BEFORE_MOMENTUM = 8
+# A little more momentum than is best on a quadratic gets away from saddles sooner.
+_BOLDNESS = 1.3
 _SWEEPS_AT_START = 5
 _MOST_SWEEPS = 20
 _PASSES_FOR_HALVING = 6
@@ -39,14 +39,16 @@ class _State:
     numbers: Array
     point: Array
     """(runs, k, width + statistics): the best parameters so far, then the statistics at them."""
+    previous: Array
     loglik: Array
+    gain: Array
+    """Of the last iteration that was kept."""
+    momentum: Array
+    """The next beta."""
+    streak: Array
+    """The iterations that were kept, halved at each that was not."""
     fraction: Array
     """The share of its Newton step that the next M-step takes."""
-    longest_extrapolation: Array
-    slowest: Array
-    """The largest 1/(1 - rate) of any cycle: how many steps like the last may remain."""
-    anchor: Array
-    """The point two cycles ago."""
     iterations_left: Array
     converged: Array
     failed: Array
@@ -79,57 +81,44 @@ class _Loop:
         self.sweeps = min(model.specification.iteratexnorm, sweeps)
 
     def run(self, numbers: Array, iterations: Array) -> Array:
-        """Cycle until every run has finished. Returns the statistics at their last parameters."""
+        """Iterate until all have finished. Returns the statistics at their last parameters."""
         state = self.start(numbers, iterations)
         statistics = np.empty((len(numbers), self.model.k, self.model.statistic_count))
-        for cycle in count():
-            self.cycle(state, cycle)
-            if self.e_step.sample.size >= _ROWS_WORTH_REPORTING:
-                report_progress("Iterating", len(self.runs.traces[state.numbers[0]]))
+        while True:
             if (finished := state.finished).any():
                 done, state = state.keep(finished), state.keep(~finished)
                 statistics[numbers.searchsorted(done.numbers)] = done.point[..., self.model.width :]
                 self.store(done)
-            if finished.all():
-                break
-        return statistics
+            if not len(state.numbers):
+                return statistics
+            self.iterate(state)
+            if self.e_step.sample.size >= _ROWS_WORTH_REPORTING:
+                report_progress("Iterating", len(self.runs.traces[state.numbers[0]]))
 
-    def cycle(self, state: _State, cycle: int) -> None:
-        """Two plain iterations, the test of convergence, and one extrapolated iteration."""
-        points, gains = [state.point], []
-        for _ in range(2):
-            if (finished := state.finished).all():
-                return
-            gains.append(self.iterate(state, state.point))
-            points.append(state.point)
-            self.check_gain(state, ~finished, gains[-1])
-        rate = np.where((gains[0] > 0) & (gains[1] > 0), gains[1] / gains[0], np.nan)
-        self.test_convergence(state, gains[1], rate)
-        if state.finished.all() or self.fixed or self.model.specification.hard:
-            return
-        if cycle % 2 or cycle < _CYCLES_BEFORE_MOMENTUM:
-            self.squarem(state, points, np.nan_to_num(rate))
-        else:
-            # On a long curved ridge, repeating the last two cycles' move outruns SQUAREM.
-            self.iterate(state, 2 * state.point - state.anchor)
-        if cycle % 2 == 0:
-            state.anchor = points[2]
-
-    def iterate(self, state: _State, origin: Array) -> Array:
-        """An M-step from `origin` and an E-step, kept where they do no worse. Returns the gains."""
-        width, going = self.model.width, ~state.finished
+    def iterate(self, state: _State) -> None:
+        """An M-step and an E-step, kept where they do no worse."""
+        width, origin = self.model.width, state.point
+        if state.momentum.any():
+            origin = origin + state.momentum[:, None, None] * (origin - state.previous)
         effort = Effort(state.fraction, self.sweeps)
         theta = self.model.m_step(origin[..., :width], origin[..., width:], effort)
         point, loglik = self.expect(theta, state.numbers)
-        gain: Array = loglik - state.loglik
-        taken = going & (gain >= 0)
-        state.point = np.where(taken[:, None, None], point, state.point)
-        state.loglik = np.where(taken, loglik, state.loglik)
-        state.iterations_left = state.iterations_left - going
-        traces = self.runs.traces[state.numbers[going]]
-        for trace, value in zip(traces, state.loglik[going].tolist(), strict=True):
+        gain = loglik - state.loglik
+        kept, rounding = gain >= 0, 1e-11 + 2e-15 * np.abs(state.loglik)
+        state.fraction = np.minimum(1.0, state.fraction * (1 + kept))
+        if not (rose := gain > rounding).all() and (idle := ~rose & (state.momentum == 0)).any():
+            self.check_idle(state, idle, gain, rounding)
+        if not kept.all():
+            point[~kept], loglik[~kept] = state.point[~kept], state.loglik[~kept]
+        state.previous, state.point, state.loglik = state.point, point, loglik
+        state.iterations_left = state.iterations_left - 1
+        for trace, value in zip(self.runs.traces[state.numbers], loglik.tolist(), strict=True):
             trace.append(value)
-        return gain
+        rate = gain / state.gain
+        self.test_convergence(state, np.where(rose, gain, np.nan), rate)
+        if not (self.fixed or self.model.specification.hard):
+            self.set_momentum(state, rose, rate)
+        state.gain = np.where(rose, gain, state.gain)
 
     def expect(self, theta: Array, numbers: Array) -> tuple[Array, Array]:
         """The E-step: the point, and its log-likelihood, which is NaN if a class has collapsed."""
@@ -138,59 +127,59 @@ class _Loop:
         valid = np.isfinite(point.sum(axis=(1, 2))) & (statistics[..., 0].min(axis=1) > 1e-8)
         return point, np.where(valid, loglik, np.nan)
 
-    def check_gain(self, state: _State, going: Array, gain: Array) -> None:
+    def check_idle(self, state: _State, idle: Array, gain: Array, rounding: Array) -> None:
         """In theory a plain iteration gains. There are three ways in which it does not.
 
         NaN is a collapse. A loss within rounding is convergence. A larger loss comes from a Newton
         step that was too long, so the next is halved.
         """
-        state.failed |= going & np.isnan(gain)
-        rounding = 1e-11 + 2e-15 * np.abs(state.loglik)
+        state.failed |= idle & np.isnan(gain)
         slight = -self.tolerance / 10 - 1e3 * rounding if self.model.iterative else -np.inf
-        state.converged |= going & (gain <= rounding) & (gain > slight) & (state.fraction > 0.01)
-        state.fraction = np.where(
-            gain >= 0, np.minimum(1.0, 2 * state.fraction), state.fraction / 2
-        )
+        state.converged |= idle & (gain > slight) & (state.fraction > 0.01)
+        state.fraction[idle & (gain < 0)] /= 2
         state.iterations_left[state.fraction < _SMALLEST_FRACTION] = 0
 
     def test_convergence(self, state: _State, gain: Array, rate: Array) -> None:
-        """Aitken's rule: gains that shrink by `rate` add up to gain / (1 - rate)."""
-        near = gain < self.tolerance * (1 - rate)
-        if self.tolerance < ROUGH_TOLERANCE:
-            # Extrapolation stirs up fast modes, which hide a slow one from the rule for a while.
-            state.slowest = np.fmax(state.slowest, 1 / np.abs(1 - rate)).clip(max=1e3)
-            near &= 10 * state.slowest * gain < self.tolerance
-        for index in np.flatnonzero(near & ~state.failed):
-            # The last fifth of the run, extrapolations included, must have gained as little.
+        """Aitken's rule: gains that shrink by `rate` add up to gain / (1 - rate).
+
+        A fast mode can hide a slow one from the rule. So the last fifth of the run must have gained
+        less than the tolerance too, and a tolerance for reporting is met ten times over.
+        """
+        allowed = self.tolerance / (10 if self.tolerance < ROUGH_TOLERANCE else 1)
+        for index in np.flatnonzero(gain < allowed * (1 - rate)).tolist():
             trace = self.runs.traces[state.numbers[index]]
             window = min(len(trace) - 1, max(3, len(trace) // 5))
-            state.converged[index] |= trace[-1] - trace[-1 - window] < self.tolerance
+            state.converged[index] |= trace[-1] - trace[-1 - window] < allowed
 
-    def squarem(self, state: _State, points: list[Array], rate: Array) -> None:
-        """Iterate from p0 + 2 a r + a² v, where r = p1 - p0 and v = p2 - 2 p1 + p0.
+    @staticmethod
+    def set_momentum(state: _State, rose: Array, rate: Array) -> None:
+        """Errors shrink by e = sqrt(rate), and the beta that suits that is e / (2 - e).
 
-        The length a is 1/(1 - sqrt(rate)): gains shrink as the square of the error, and unlike
-        the parameters they have no units.
+        It is held under streak / (streak + 1/2), so that a run gathers speed while its steps hold.
         """
-        wanted, longest = 1 / np.abs(1 - np.sqrt(rate)).clip(1e-6), state.longest_extrapolation
-        length = wanted.clip(1, longest)
-        a, r, v = (
-            length[:, None, None],
-            points[1] - points[0],
-            points[2] - 2 * points[1] + points[0],
-        )
-        gain = self.iterate(state, points[0] + 2 * a * r + a * a * v)
-        grown = np.where(wanted >= longest, 4 * longest, longest)
-        state.longest_extrapolation = np.where(gain >= 0, grown, np.maximum(2.0, length / 2))
+        state.streak = np.where(rose, state.streak + 1, state.streak / 2)
+        shrinkage = np.sqrt(np.fmin(rate, 1.0))
+        suited = np.where(state.momentum > 0, _BOLDNESS * shrinkage / (2 - shrinkage), 1.0)
+        state.momentum = np.where(rose, np.fmin(suited, state.streak / (state.streak + 0.5)), 0.0)
 
     def start(self, numbers: Array, iterations: Array) -> _State:
         point, loglik = self.expect(self.runs.theta[numbers], numbers)
-        ones, failed = np.ones(len(numbers)), np.isnan(loglik)
+        zeros, failed = np.zeros(len(numbers)), np.isnan(loglik)
         if self.fixed:
             # A start's diagonal covariance is not spherical, so there any first step is taken.
             loglik[~failed & SPHERICAL[self.model.vcovs(point)]] = -np.inf
         return _State(
-            numbers, point, loglik, ones, 4 * ones, ones, point, iterations, ones == 0, failed
+            numbers=numbers,
+            point=point,
+            previous=point,
+            loglik=loglik,
+            gain=zeros * np.nan,
+            momentum=zeros,
+            streak=zeros,
+            fraction=zeros + 1,
+            iterations_left=iterations,
+            converged=zeros > 0,
+            failed=failed,
         )
 
     def store(self, state: _State) -> None:

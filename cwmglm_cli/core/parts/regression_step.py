@@ -25,6 +25,9 @@ class RegressionStep:
         self._quadratic = self._scaled_deviance and family.least_squares and not response.relinked
         self.exact = self._quadratic and not constraints.shared[:slopes].any()
         """Whether one step reaches the maximum, as in least squares."""
+        widths = [slopes, *(one.width for one in equations.extras)]
+        owners = np.repeat(np.arange(len(widths)), widths)
+        self._together = owners[:, None] == owners
         self.low, self.high = np.outer([-np.inf, np.inf], np.ones(equations.width))
         for _, span, design, extra in equations.extras:
             if extra and not design:
@@ -96,9 +99,10 @@ class RegressionStep:
         allowed = (extras + self._shortened(wanted)).clip(low, high) - extras
         cut = (np.abs(allowed - wanted) > 1e-9).any(axis=-1)
         if (runs := cut.any(axis=-1)).any():
-            # The coefficients' step assumed the whole move of the extras, so take them apart.
-            apart, cut = information[runs], cut[runs]
-            apart[cut, :slopes, slopes:] = apart[cut, slopes:, :slopes] = 0
+            # Each step assumed the whole move of the others, and may go downhill without it.
+            # Taken apart, each goes uphill at any length.
+            apart = information[runs]
+            apart[cut[runs]] *= self._together
             step[runs] = self._newton(gradient[runs], apart)
             wanted[:] = self._shortened(wanted)
         return step
