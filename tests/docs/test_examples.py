@@ -82,3 +82,8 @@ def test_the_admissions_are_what_their_script_makes(shell):
 def test_the_recovery_study_is_what_its_script_makes(shell):
     shell("rm data/recovery.csv; python examples/make_recovery.py")
     pd.testing.assert_frame_equal(pd.read_csv("data/recovery.csv"), recovery())
+
+
+def test_the_questionnaire_is_what_its_script_makes(shell):
+    shell("rm data/symptoms.csv; python examples/make_symptoms.py")
+    assert pd.read_csv("data/symptoms.csv").equals(pd.read_csv(ROOT / "data/symptoms.csv"))
