@@ -21,7 +21,7 @@ def shell(tmp_path, monkeypatch):
 
     def run(script):
         done = subprocess.run(["sh", "-ec", script], capture_output=True, encoding="utf-8")
-        assert done.returncode == 0, f"{script}\n{done.stderr}"
+        assert done.returncode == 0, f"{script}\n{done.stdout}\n{done.stderr}"
         return done.stdout
 
     return run

@@ -44,9 +44,11 @@ def test_the_readme_lists_every_page():
     assert not [name for name in PAGES if name.startswith("docs/") and f"({name})" not in listed]
 
 
-@pytest.mark.parametrize(
-    "name", ["README.md", *(f"docs/{n}.md" for n in ("tutorial", "from-stata", "from-r", "limits"))]
-)
+WITH_OPTIONS = ("tutorial", "finite-mixtures", "latent-classes", "trajectories", "missing-values")
+WITH_OPTIONS += ("longitudinal", "imputation", "responses", "from-stata", "from-r", "limits")
+
+
+@pytest.mark.parametrize("name", ["README.md", *(f"docs/{n}.md" for n in WITH_OPTIONS)])
 def test_options_exist(name):
     option = re.compile(r"--[a-z][a-z-]*")
     assert set(option.findall(page(name))) <= set(option.findall(page("docs/commands.md")))

@@ -4,14 +4,20 @@ import pytest
 
 from tests.docs.pages import blocks, first_absent_line, page
 
-PAGES = ("tutorial", "from-stata", "from-r", "python", "model-files", "local-maxima")
-PAGES += ("trajectories", "from-traj", "from-lcmm", "after-a-fit")
+STUDIES = ("tutorial", "finite-mixtures", "latent-classes", "trajectories", "missing-values")
+PAGES = (*STUDIES, "after-a-fit", "responses", "python", "model-files", "local-maxima")
+PAGES += ("from-stata", "from-r", "from-traj", "from-lcmm")
 INSTALLATION = ["python3 -m venv .venv", ". .venv/bin/activate"]
 
 
 def assert_shown(excerpt, output):
     absent = first_absent_line(excerpt, output)
     assert absent is None, f"The page shows\n{absent}\nbut the output is\n{output}"
+
+
+def assert_warnings_are_shown(output, name):
+    warnings = [line for line in output.splitlines() if line.startswith("Warning:")]
+    assert not [line for line in warnings if line not in page(f"docs/{name}.md")]
 
 
 def readme_commands():
@@ -23,7 +29,9 @@ def test_a_page_runs_and_prints_what_it_shows(name, shell, capsys):
     output, namespace, excerpts = "", {}, 0
     for language, content in blocks(f"docs/{name}.md"):
         if language == "sh":
-            output += shell(content)
+            output += (printed := shell(f"exec 2>&1\n{content}"))
+            if name in STUDIES:
+                assert_warnings_are_shown(printed, name)
         elif language == "python":
             exec(content, namespace)
             output += capsys.readouterr().out
@@ -32,6 +40,14 @@ def test_a_page_runs_and_prints_what_it_shows(name, shell, capsys):
             assert_shown(content, output)
             output, excerpts = "", excerpts + 1
     assert excerpts
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_a_study_can_be_pasted_into_cmd_or_powershell(name):
+    scripts = [code for kind, code in blocks(f"docs/{name}.md") if kind == "sh"]
+    for line in "".join(scripts).splitlines():
+        assert line.startswith("cwmglm ")
+        assert not set(line) & set("\\'$%`<>|&")
 
 
 def test_the_readme_installs_and_prints_what_it_shows(shell):
