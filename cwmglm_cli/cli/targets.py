@@ -7,7 +7,7 @@ from pathlib import Path
 from cwmglm_cli.cli.command import Given
 from cwmglm_cli.cli.options import MATRIX_FILES, OUTPUT_FILES
 from cwmglm_cli.core.errors import InputError
-from cwmglm_cli.core.long_table import ESTIMATE_COLUMNS
+from cwmglm_cli.core.long_table import BOOTSTRAP_COLUMNS, ESTIMATE_COLUMNS, POOLED_COLUMNS
 from cwmglm_cli.files.reading import DataFile
 from cwmglm_cli.files.tables import Reading
 from cwmglm_cli.files.writing import TABLE_SUFFIXES, check_target
@@ -77,7 +77,9 @@ def _is_estimates_table(path: Path) -> bool:
         with DataFile(path, Reading()).table() as table:
             keys = [name for name in table.columns if name.startswith("at_")]
             own = tuple(name for name in table.columns if name not in keys)
-            if own not in (ESTIMATE_COLUMNS, (*ESTIMATE_COLUMNS, "pct_low", "pct_high")):
+            if own not in [
+                ESTIMATE_COLUMNS + more for more in ((), BOOTSTRAP_COLUMNS, POOLED_COLUMNS)
+            ]:
                 return False
             repeats = table.read(["class", "block", "term", *keys]).duplicated().any()
             return table.is_whole_file and not repeats

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 ESTIMATE_COLUMNS = ("class", "block", "term", "estimate", "se", "z", "p", "ci_low", "ci_high")
+BOOTSTRAP_COLUMNS, POOLED_COLUMNS = ("pct_low", "pct_high"), ("df", "fmi")
 COEFFICIENT_BLOCKS = ("glm", "inflate", "cut", "concomitant")
 _RATIO_BLOCKS = ("glm", "inflate", "concomitant", "lincom")
 

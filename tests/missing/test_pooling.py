@@ -151,3 +151,21 @@ def test_a_term_that_one_imputation_lacks_is_named(order):
     copies = [crossing_lines(50).assign(q=np.arange(50) < count) for count in (0, 3)]
     with pytest.raises(cwm.InputError, match=r"In imputation 2: .* in q"):
         cwm.fit(stacked(copies[::order]), y="y", x="x q", k=1, pool=True)
+
+
+def test_a_shared_coefficient_costs_one_degree_of_freedom():
+    rng, n = np.random.default_rng(0), 40
+    rows = pd.DataFrame(rng.normal(size=(n, 3)), columns=["a", "b", "c"])
+    rows["y"] = rng.normal(rows.sum(axis=1) + 10 * (np.arange(n) < 25))
+    options = {"y": "y", "x": "a b c", "shared": "a b c", "k": 2}
+    single = cwm.fit(rows, **options).estimates.query("block == 'glm'")
+    pooled = cwm.fit(stacked([rows] * 3), pool=True, **options).estimates.query("block == 'glm'")
+    residual_df = n - 3 - 2
+    np.testing.assert_allclose(pooled.se, single.se * np.sqrt(n / residual_df), 1e-3)
+    np.testing.assert_allclose(pooled.df, residual_df * (residual_df + 1) / (residual_df + 3))
+
+
+def test_a_rerun_overwrites_its_own_pooled_estimates(cwmglm):
+    stacked([crossing_lines(50, seed) for seed in range(2)]).to_csv("long.csv", index=False)
+    for _ in range(2):
+        assert cwmglm("fit long.csv --y y --x x --k 1 --pool --estimates e.csv").code == 0

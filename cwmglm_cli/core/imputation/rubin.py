@@ -31,7 +31,7 @@ def pooled(fits: Sequence[Fit]) -> Fit:
     """Their classes must be in one order. Figures of fit are the means of theirs."""
     first, m = fits[0], len(fits)
     model, thetas = restore(first)[0], np.array([restore(fit)[1] for fit in fits])
-    coefficients = sum(p.block in COEFFICIENT_BLOCKS for p in first.parameters)
+    coefficients = _coefficient_count(first)
     n, groups = round(np.mean([fit.n for fit in fits])), first.clusters or first.n_subjects
     spare = max(1, groups - 1 if groups else n - coefficients)
     # A t interval goes with the unbiased residual variance, as in least squares.
@@ -66,6 +66,12 @@ def pooled(fits: Sequence[Fit]) -> Fit:
         response_slopes=slopes.astype("<f8").tobytes(),
     )
     return replace(result, wald=equality_tests(result, model, Uncertainty.of(result).covariance))
+
+
+def _coefficient_count(fit: Fit) -> int:
+    """A shared coefficient is listed under each class, with one value, and counts once."""
+    listed = (p for p in fit.parameters if p.block in COEFFICIENT_BLOCKS)
+    return len({(p.block, p.term, p.estimate) for p in listed})
 
 
 def _tuples(values: Any) -> Any:
