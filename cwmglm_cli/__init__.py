@@ -1,6 +1,7 @@
 """Cluster-weighted models: mixtures of GLMs with random covariates.
 
-Names load on first use, so that the command line starts without numpy or pandas.
+Each command is a function of a pandas DataFrame. Start with `read`, `fit` and `show`. Names load on
+first use, so that the command line starts without numpy or pandas.
 """
 
 from importlib import import_module

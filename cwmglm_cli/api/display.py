@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from cwmglm_cli.api.keywords import documented
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.results import Fit
 from cwmglm_cli.output.formats import render
@@ -21,6 +22,7 @@ def with_class_names(result: Any, class_names: Varlist | None) -> Any:
     return named if fit is result else replace(result, fit=named)
 
 
+@documented
 def show(
     result: Any,
     format: str = "table",
@@ -34,7 +36,16 @@ def show(
     class_names: Varlist | None = None,
     width: int = 80,
 ) -> str:
-    """What the command would print: `table`, `json`, `csv`, `markdown` or `latex`.
+    """A result as the command would print it.
+
+    Args:
+        result: A fit, a ranking, an imputation, a table or a DataFrame; or the result of
+            `margins`, `lincom`, `test` or `relate`. Of the result of `dp`, give the `fit`.
+        format: table, json, csv, markdown or latex.
+        width: Of the table format, in characters.
+
+    Returns:
+        The text, which ends in a newline.
 
     >>> print(show(fit(admissions, y="los", family="poisson", xnormal="age"), eform=True))
     """

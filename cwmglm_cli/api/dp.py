@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from cwmglm_cli.api.execution import column_names, execution, one_sample, source_of
+from cwmglm_cli.api.keywords import documented
 from cwmglm_cli.core.data.encoding import encode, mentioning_lost_rows
 from cwmglm_cli.core.data.new_columns import as_frame, wanted_names
 from cwmglm_cli.core.data.table import Source
@@ -26,6 +27,7 @@ from cwmglm_cli.stata.options import specify
 from cwmglm_cli.stata.varlist import Varlist
 
 
+@documented
 def dp(
     data: pd.DataFrame,
     *,
@@ -57,10 +59,24 @@ def dp(
 ) -> DPResult:
     """Sample a Dirichlet-process mixture of regressions, with no number of clusters to choose.
 
-    A variable of `x` that no other option names is given a distribution that suits its values.
-    `iterate` counts each chain's sweeps, `burnin` included; `keep` is how many draws of all chains
-    predictions rest on. `coclustering` only checks now that the result's method of that name will
-    be within its limit. Check `.fit.converged` before using the results.
+    Args:
+        data: A DataFrame.
+        y: The response.
+        x: Regressors, as in `fit`. A variable that no other keyword names is given a distribution
+            that suits its values.
+        family: gaussian, binomial, poisson or zigaussian. Default: gaussian.
+        vcov: The covariance model of the normal covariates: VVV or VVI. Default: VVV.
+        iterate: Sweeps of each chain, burn-in included. Default: doubled until the chains mix.
+        burnin: Sweeps to discard. Default: a quarter of them.
+        chains: Chains, from dispersed starts. Default: 4.
+        keep: Draws of all chains that predictions rest on. Default: 1000.
+        prior: Settings of the priors, as {"alpha": 1} or "alpha=1".
+        test: Rows to predict. They play no part in the fit.
+        coclustering: Refuse now, and not after the wait, too many rows for `coclustering()`.
+        level: That of credible and prediction intervals, as a percentage.
+
+    Returns:
+        A `DPResult`. Check its `fit.converged` before using it.
 
     >>> dp(train, y="cost", x="age i.ward", family="zigaussian", test=new).test_predictions
     """

@@ -7,6 +7,7 @@ from typing import Any, Unpack
 import pandas as pd
 
 from cwmglm_cli.api.execution import Data, column_names, execution, one_sample, opened, sources_of
+from cwmglm_cli.api.keywords import documented
 from cwmglm_cli.core import limits
 from cwmglm_cli.core.analysis.fitting import fit_model
 from cwmglm_cli.core.data.encoding import encode
@@ -18,6 +19,7 @@ from cwmglm_cli.core.specification import CRITERIA, Specification, whole_number
 from cwmglm_cli.stata.options import ModelOptions, merge_line, order_grid, specify, specify_grid
 
 
+@documented
 def fit(
     data: Data,
     line: str | None = None,
@@ -27,11 +29,24 @@ def fit(
     progress: Progress | None = None,
     **options: Unpack[ModelOptions],
 ) -> Fit:
-    """Fit a cluster-weighted model.
+    """Fit a cluster-weighted model, or any of the mixtures that are cases of it.
 
-    The options are the command's, with `if_` and `in_` for `--if` and `--in`; `line` is a Stata
-    command line. Raises `InputError` for bad input and `FitError` if no sound fit is found.
-    With `scheduler`, `data` may be the path of a Parquet data set, which the workers then read.
+        p(y, x) = sum_j pi_j p(y | x, class j) p(x | class j)
+
+    `y` and `x` give the regression, and `xnormal` and its like the covariates' distributions.
+    Either factor may be left out. A list of variables is a string or a list of strings. Below, a
+    flag such as --equal-prior stands for its keyword, `equal_prior`.
+
+    Args:
+        data: A DataFrame; or with `scheduler`, the path of a Parquet data set for the workers.
+        line: The model in Stata's syntax. It can be mixed with the keywords.
+
+    Returns:
+        A `Fit`. Check its `converged` and `warnings`, since neither is printed or raised.
+
+    Raises:
+        InputError: The data or an option is bad.
+        FitError: No valid fit was found.
 
     >>> fit(admissions, y="los", family="poisson", xnormal="age", k=3).estimates
     """
@@ -47,6 +62,7 @@ def fit(
     return replace(result, warnings=(*unheeded, *notes, *result.warnings))
 
 
+@documented
 def select(
     data: Data,
     line: str | None = None,
@@ -58,10 +74,19 @@ def select(
     progress: Progress | None = None,
     **options: Unpack[ModelOptions],
 ) -> Ranking:
-    """Fit every combination of `k`, `vcov` and `family`, and rank them; `.fit` is the best.
+    """Fit every combination of class count, covariance model and family, and rank them.
 
-    `lrt` is a number of replicates for the parametric bootstrap test of each k against k + 1.
-    With `time`, `order` is the range within which each class's order is chosen.
+    Args:
+        data: As in `fit`.
+        line: As in `fit`.
+        **options: Those of `fit`, but for `rival` and `pool`. Four take lists: `k` (by default
+            "1/5"), `vcov` ("all"), `family`, and `order` ("0/3"), among which each class chooses.
+        lrt: Test each k against k + 1 by a parametric bootstrap with this many replicates.
+
+    Returns:
+        A `Ranking`. Its `table()` has a row for each model, and its `fit` is the best.
+
+    >>> select(admissions, xnormal="age bmi", k="1/4").table()
     """
     from cwmglm_cli.core.analysis.selection import select_model
 

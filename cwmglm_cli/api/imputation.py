@@ -9,6 +9,7 @@ import pandas as pd
 
 from cwmglm_cli.api.execution import column_names, execution, own_source
 from cwmglm_cli.api.imputation_plan import Planner, place_of, refuse_censored_times
+from cwmglm_cli.api.keywords import documented
 from cwmglm_cli.core import limits
 from cwmglm_cli.core.analysis.fitted import restore
 from cwmglm_cli.core.analysis.simulation import unmodelled_inputs
@@ -41,6 +42,7 @@ _FLAG_ENDING = "_imputed"
 _MARKS_OF_LONG_DATA = (ROW_COLUMN, "_mi_id", "_mi_miss")
 
 
+@documented
 def impute(
     data: pd.DataFrame,
     line: str | None = None,
@@ -53,12 +55,22 @@ def impute(
     progress: Progress | None = None,
     **options: Unpack[ModelOptions],
 ) -> Imputation:
-    """Fill each blank with its conditional mean or most probable level; `.data` is the result.
+    """Fill missing values from a mixture, once or by multiple imputation.
 
-    The mixture is `model`, or one fitted with the options of `fit`: by default to every suitable
-    column, with `k` and `vcov` chosen by BIC. With `m`, that many proper multiple imputations are
-    drawn instead, by chained equations within its classes. `stored` is a table of the same rows to
-    put the values in, in place of `data`.
+    A single fill is the conditional mean given the rest of the row, or the most probable level.
+
+    Args:
+        data: A DataFrame.
+        line: As in `fit`.
+        **options: Those of `fit`, but for those of repeated rows, `event`, `rival` and `pool`. By
+            default every suitable column is modelled, and BIC chooses `k` and `vcov`.
+        model: A `Fit` to fill from, in place of a new mixture.
+        m: Draw this many proper imputations instead, by chained equations within the classes.
+        stored: A table of the same rows to put the values in, in place of `data`.
+
+    Returns:
+        An `Imputation`. Its `data` is the completed table, long if `m` is given, and its `fit` is
+        the mixture.
 
     >>> impute(admissions, xnormal="age severity bmi", k="1/4").data
     """

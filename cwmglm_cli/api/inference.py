@@ -6,6 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from cwmglm_cli.api.execution import column_names, execution, sources_of
+from cwmglm_cli.api.keywords import documented
 from cwmglm_cli.core import limits
 from cwmglm_cli.core.analysis.bootstrap import bootstrap_fit
 from cwmglm_cli.core.analysis.comparison import compare_fits
@@ -17,6 +18,7 @@ from cwmglm_cli.core.specification import CRITERIA, DEFAULT_SEED, whole_number
 from cwmglm_cli.stata.varlist import Columns
 
 
+@documented
 def bootstrap(
     model: Fit,
     data: pd.DataFrame,
@@ -29,9 +31,20 @@ def bootstrap(
     scheduler: str | None = None,
     progress: Progress | None = None,
 ) -> Fit:
-    """The model with bootstrap standard errors, and percentile intervals beside the normal ones.
+    """Bootstrap a model's standard errors.
 
-    `data` must be what it was fitted to. A model fitted with `cluster` resamples those clusters.
+    Each replicate starts from the estimate, and its classes are matched to the model's.
+
+    Args:
+        model: A `Fit`.
+        data: What it was fitted to.
+        reps: The number of replicates.
+        parametric: Draw each replicate from the model, and not from the rows.
+        cluster: Resample the clusters of this variable. Default: the model's own, if it has any.
+
+    Returns:
+        The `Fit` with new standard errors and tests. Its `estimates` gain the percentile interval,
+        as `pct_low` and `pct_high`.
     """
     reps = whole_number("reps", reps, 2, limits.MAX_REPLICATES)
     seed = whole_number("seed", DEFAULT_SEED if seed is None else seed, 0)
@@ -48,6 +61,7 @@ def bootstrap(
         return bootstrap_fit(model, fitted, reps, seed, parametric, cluster)
 
 
+@documented
 def compare(
     models: Sequence[Fit] | Mapping[str, Fit],
     data: pd.DataFrame,
@@ -55,10 +69,17 @@ def compare(
     criterion: str = "bic",
     jobs: int | None = None,
 ) -> Ranking:
-    """Rank models of one sample and response. A mapping gives them names.
+    """Rank models of one sample and response.
 
     A model that leaves out variables that another describes is charged their one-class fit, with
     the normal ones jointly normal.
+
+    Args:
+        models: Two or more `Fit`s. A mapping gives them names.
+        data: What they were fitted to.
+
+    Returns:
+        A `Ranking`. Its `table()` has a row for each model, and its `fit` is the best.
     """
     criterion = choose("criterion", criterion, CRITERIA)
     if not isinstance(models, Mapping):

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from pkgutil import resolve_name
 
+from cwmglm_cli.api.keywords import documented
 from cwmglm_cli.api.postestimation import checked_fit
 from cwmglm_cli.core import limits
 from cwmglm_cli.core.errors import InputError
@@ -21,6 +22,7 @@ from cwmglm_cli.stata.varlist import Varlist
 SUFFIXES = (".docx", ".tex", ".html", ".md", ".xlsx")
 
 
+@documented
 def table(
     models: Fit | Sequence[Fit] | Mapping[str, Fit],
     out: str | Path | None = None,
@@ -35,10 +37,20 @@ def table(
     title: str | None = None,
     class_names: Varlist | None = None,
 ) -> JournalTable:
-    """Classes and models side by side; a mapping gives the models names.
+    """One table for a journal, with classes and models side by side.
 
-    `out` is a .docx, .tex, .html, .md or .xlsx file, which is overwritten. `ci` gives intervals in
-    place of standard errors. `keep` and `drop` take variables, terms and blocks, with wildcards.
+    Args:
+        models: One `Fit`, or several. A mapping gives them names.
+        out: A .docx, .tex, .html, .md or .xlsx file, which is overwritten.
+        ci: Give confidence intervals in place of standard errors.
+        stars: Mark coefficients with p below 0.05, 0.01 and 0.001.
+        digits: Decimals. Default: as many as each row needs.
+        keep: Only these variables, terms or blocks; wildcards work.
+        drop: Leave these out.
+        title: The caption.
+
+    Returns:
+        The table, which `show` prints and a notebook displays.
 
     >>> table({"Adjusted": adjusted, "Crude": crude}, "table2.docx", eform=True, ci=True)
     """

@@ -11,6 +11,7 @@ import pandas as pd
 
 from cwmglm_cli.api.display import with_class_names
 from cwmglm_cli.api.execution import column_names, execution, source_of, sources_of
+from cwmglm_cli.api.keywords import documented
 from cwmglm_cli.api.prediction import prediction_inputs
 from cwmglm_cli.core.analysis.fitted import on_own_sample, restore
 from cwmglm_cli.core.data.new_rows import encode_new, regression_inputs, required_inputs
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
 Drawable = Fit | Ranking | DPFit | DPResult
 
 
+@documented
 def plot(
     model: Drawable | Derived,
     data: pd.DataFrame | None = None,
@@ -57,11 +59,22 @@ def plot(
     in_: str | None = None,
     jobs: int | None = None,
 ) -> "Figure":
-    """One figure of what `fit`, `select`, `compare`, `margins` or `dp` returned.
+    """Draw one figure.
 
-    Without `kind` it is the model's main figure. `against` is the covariate on the horizontal
-    axis, and `at` gives the values of the other regressors. The rows are the model's own sample
-    if `data` holds it; otherwise, or with `if_` or `in_`, any rows that have its variables.
+    Args:
+        model: What `fit`, `select`, `compare`, `margins` or `dp` returned.
+        data: The model's own sample, or any other rows that have its variables. The figures of
+            estimates alone need none.
+        kind: The figure, as `cwmglm plot --help` lists them. Default: the model's main one.
+        against: The covariate on the horizontal axis.
+        at: Values of the other regressors. Default: means and commonest levels; the word class
+            gives each class its own.
+        variables: Which to show in pairs, profiles, items or coefficients.
+        if_: Draw the rows where this Stata expression holds, in place of the estimation sample.
+        in_: Likewise, a range of rows.
+
+    Returns:
+        A matplotlib figure.
 
     >>> plot(model, admissions, against="age", at={"severity": 2}).savefig("stay.png")
     """
@@ -75,6 +88,7 @@ def plot(
         return chosen.draw(_scene(model, data, if_, in_) if chosen.uses_data else model, request)
 
 
+@documented
 def report(
     model: Drawable,
     data: pd.DataFrame,
@@ -86,10 +100,16 @@ def report(
     jobs: int | None = None,
     **reading: object,
 ) -> str:
-    """One self-contained HTML page: tables, figures, diagnostics and the commands that remake it.
+    """One self-contained page: tables, figures, diagnostics and the commands that remake it.
 
-    `data` must be what the model was fitted to. `data_file`, and any options of `read`, say how
-    those commands are to read it.
+    Args:
+        model: What `fit`, `select`, `compare` or `dp` returned.
+        data: What it was fitted to. The figures show these rows.
+        data_file: The file that the page's commands are to read.
+        **reading: The keywords of `read` with which they are to read it.
+
+    Returns:
+        The page, as HTML.
     """
     from cwmglm_cli.output.report.commands import Origin
     from cwmglm_cli.output.report.dp_page import dp_page
@@ -106,7 +126,12 @@ def report(
 
 
 def save_figure(figure: "Figure", path: str | Path) -> None:
-    """Write a figure atomically, as PNG, SVG or PDF by the extension of `path`."""
+    """Write a figure atomically.
+
+    Args:
+        figure: What `plot` returned.
+        path: A .png, .svg or .pdf file, which is overwritten.
+    """
     from cwmglm_cli.output.figures.style import render
 
     content = render(figure, file_format(path))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cwmglm_cli.api.execution import column_names, execution, own_source, source_of
+from cwmglm_cli.api.keywords import documented
 from cwmglm_cli.core import limits
 from cwmglm_cli.core.analysis.fitted import on_own_sample, restore
 from cwmglm_cli.core.analysis.prediction import predict_rows
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
     from cwmglm_cli.core.dp.results import DPFit
 
 
+@documented
 def predict(
     model: "Fit | DPFit | DPResult",
     data: pd.DataFrame,
@@ -52,21 +54,27 @@ def predict(
     in_: str | None = None,
     jobs: int | None = None,
 ) -> pd.DataFrame:
-    """Predictions for any rows, with the data's index.
+    """Memberships and predictions for any rows.
 
-    The columns are `posterior1..k`, `map`, `mean1..k`, `yhat`, `y_low`, `y_high` and `logdensity`;
-    or, if any of `posterior`, `map` and `yhat` is given, just those, under those names. Posteriors
-    and the log-density use a row's response where it has one that the model allows (`attrs`
-    has `warnings` about the others); the other columns never do. A row
-    with a blank covariate or regressor gets blanks, unless `missing` (by default the model's own)
-    is `em`. A model from `dp` gives the columns of `DPResult.predictions`.
+    Posteriors and the log-density use a row's response where it has one that the model allows. The
+    other columns never do. With repeated rows the posteriors are the subject's, from all of its
+    responses in `data`. The means and intervals use its other responses, so those of a row with a
+    missing one are forecasts.
 
-    A model with `event` adds `survival`, the probability of no event by the row's own time, and a
-    column such as `survival_5` for each of `times`.
+    Args:
+        model: A `Fit`, or what `dp` returned.
+        data: Rows that have the model's covariates.
+        level: That of the prediction interval, as a percentage.
+        times: With `event`: times for survival probabilities, each in a column like `survival_5`.
+        missing: With drop, a row that lacks a covariate gets no prediction; with em, it gets one
+            from its other values. Default: the model's own.
 
-    With repeated rows the posteriors are the subject's, from all of its responses in `data`. The
-    means and intervals use its other responses, so those of a row with a blank one are forecasts.
-    Random effects add a column each, such as `re_cons`.
+    Returns:
+        A DataFrame with the data's index, and with any warnings in `attrs["warnings"]`. If any of
+        `posterior`, `map` and `yhat` is named, it has just those. Otherwise it has `posterior1..k`,
+        `map`, `mean1..k`, `yhat`, `y_low`, `y_high` and `logdensity`. Each random effect adds a
+        column such as `re_cons`, and `event` adds `survival`, the probability of no event by the
+        row's own time. A model from `dp` gives the columns of `DPResult.predictions`.
     """
     ends = _survival_times(model, times)
     if not isinstance(model, Fit):
@@ -135,6 +143,7 @@ def _impossible_responses(source: Source, s: Specification, rows: Rows, y: str) 
         )
 
 
+@documented
 def new_columns(
     model: Fit,
     data: pd.DataFrame,
@@ -144,10 +153,17 @@ def new_columns(
     yhat: str | None = None,
     jobs: int | None = None,
 ) -> pd.DataFrame:
-    """What `fit --posterior --map --yhat` adds to the model's own data.
+    """What `cwmglm fit --posterior --map --yhat` adds to the model's own data.
 
-    Unlike in `predict`, known labels count, and rows outside the estimation sample get blanks.
-    A subject's class fills all of its rows that `if` and `in` select.
+    Unlike in `predict`, known labels count, and rows outside the estimation sample get missing
+    values. A subject's class fills all of its rows that the model's `if_` and `in_` select.
+
+    Args:
+        model: A `Fit`.
+        data: What it was fitted to.
+
+    Returns:
+        A DataFrame of the columns that are named, with the data's index.
     """
     names = _names(model, posterior, map, yhat)
     with execution(jobs):

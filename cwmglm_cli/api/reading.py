@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from cwmglm_cli.api.keywords import documented
 from cwmglm_cli.core.data.dates import DATE_ORDERS
 from cwmglm_cli.core.errors import InputError, choose
 from cwmglm_cli.files.reading import DataFile
@@ -18,6 +19,7 @@ _MARKS = {"comma": ",", "point": ".", "dot": ".", "period": ".", "semicolon": ";
 _MARKS |= {"tab": "\t", r"\t": "\t", "space": " ", "whitespace": " "}
 
 
+@documented
 def read(
     path: str | os.PathLike[str],
     variables: Varlist | None = None,
@@ -30,9 +32,14 @@ def read(
     na_values: str | float | Sequence[str | float] | None = None,
     date_order: str | None = None,
 ) -> pd.DataFrame:
-    """Read a file as the commands do: all of its columns, or those that `variables` lists.
+    """Read a file as the commands do.
 
-    Labels are in `attrs`, as is a list of `warnings`. The other options are the commands' own.
+    Args:
+        path: A file in the format of its extension.
+        variables: The columns to read, with wildcards and ranges. Default: all.
+
+    Returns:
+        A DataFrame. Its `attrs` hold the labels and, for a text file or a sheet, `warnings`.
 
     >>> read("survey.csv", "age q1-q5", decimal=",", na_values=[-9, "Refused"])
     """

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cwmglm_cli.api.execution import column_names, execution, source_of
+from cwmglm_cli.api.keywords import documented
 from cwmglm_cli.core import limits
 from cwmglm_cli.core.analysis.fitted import restore
 from cwmglm_cli.core.analysis.simulation import draw_rows, modelled_variables, unmodelled_inputs
@@ -24,6 +25,7 @@ from cwmglm_cli.core.specification import DEFAULT_SEED, whole_number
 from cwmglm_cli.stata.rows import with_weight
 
 
+@documented
 def simulate(
     model: Fit,
     n: int | None = None,
@@ -31,12 +33,20 @@ def simulate(
     data: pd.DataFrame | None = None,
     seed: int | None = None,
 ) -> pd.DataFrame:
-    """`n` rows drawn from the model, with the true class in the column `class`.
+    """Draw rows from a model.
 
-    Regressors, offsets and the like that the model gives no distribution come from `data`: `n` of
-    its complete rows drawn with replacement, or without `n` each of them once. The
-    model's weights count where `data` has them. With repeated rows `n` counts subjects, which
-    bring their visits with them; drawn subjects are numbered from 1.
+    With repeated rows it draws subjects, which bring their visits with them. Those that are
+    resampled are numbered from 1.
+
+    Args:
+        model: A `Fit`.
+        n: Rows, or subjects, to draw. Default: as many as `data` has, or the model had.
+        data: Supplies the regressors, offsets and the like that the model gives no distribution:
+            `n` of its complete rows drawn with replacement, or without `n` each of them once. The
+            model's weights count where it has them.
+
+    Returns:
+        A DataFrame, with the true class in the column `class`.
     """
     (fitted, theta), s = restore(model), model.specification
     inputs = unmodelled_inputs(fitted)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import Any, Literal, NamedTuple
 
+Kind = Literal["text", "list", "number"]
 Given = dict[str, Any]
 """Each option's value by its name: None if it was not given, or False for a switch."""
 
@@ -17,7 +18,7 @@ class Option(NamedTuple):
     """What the help calls its value. Empty for a switch or an argument."""
     help: str
     topic: str = "Arguments"
-    kind: Literal["text", "list", "number"] = "text"
+    kind: Kind = "text"
     """A `list` may be repeated. A `number` is an int where it is written as one."""
     choices: Sequence[str] = ()
     """For the help and for completion. The API checks the value."""

@@ -2,8 +2,9 @@
 
 from functools import partial
 
-from cwmglm_cli.cli.command import Option
-from cwmglm_cli.core.specification import CRITERIA, DECLARED
+from cwmglm_cli.api.keywords import CHOICES, HELP
+from cwmglm_cli.cli.command import Kind, Option
+from cwmglm_cli.core.specification import DECLARED
 from cwmglm_cli.output.view import FORMATS
 from cwmglm_cli.stata.vocabulary import flag
 
@@ -40,51 +41,39 @@ IF, IN, MISSING, RIVAL, POOL, CLUSTER, SEED = declared(
     "if_", "in_", "missing", "rival", "pool", "cluster", "seed"
 )
 
-_reading = partial(Option, topic="Reading")
+
+def _shared(name: str, value: str = "", *, topic: str, kind: Kind = "text") -> Option:
+    """The flag of a keyword of the API. Without a `value` it is a switch."""
+    return Option(flag(name), value, HELP[name], topic, kind, CHOICES.get(name, ()))
+
+
+_reading = partial(_shared, topic="Reading")
 READING = (
-    _reading("--no-header", "", "The data have no header row; columns are v1, v2, ..."),
-    _reading("--encoding", "NAME", "Such as cp1250. Default: UTF-8, UTF-16 or cp1252, as it fits."),
-    _reading("--delimiter", "MARK", "The separator of a text file: a mark, tab or space."),
-    _reading("--decimal", "MARK", "The decimal mark.", choices=("point", "comma")),
-    _reading("--sheet", "NAME", "The sheet of a workbook, by name or number."),
-    _reading(
-        "--na-values",
-        "LIST",
-        "The words, numbers or labels that mean missing, in place of the usual ones. Use commas "
-        "if one has a space.",
-        kind="list",
-    ),
-    _reading("--date-order", "HOW", "For dates such as 03/04/2020.", choices=("dmy", "mdy")),
+    _reading("no_header"),
+    _reading("encoding", "NAME"),
+    _reading("delimiter", "MARK"),
+    _reading("decimal", "MARK"),
+    _reading("sheet", "NAME"),
+    _reading("na_values", "LIST", kind="list"),
+    _reading("date_order", "HOW"),
 )
 
-_inference = partial(Option, topic="Inference")
-CRITERION = _inference(
-    "--criterion", "NAME", "Rank by this; smaller is better. Default: bic.", choices=CRITERIA
-)
+CRITERION = _shared("criterion", "NAME", topic="Inference")
 
-_running = partial(Option, topic="Running", kind="number")
-JOBS = _running("--jobs", "N", "Cores to use; results do not depend on it. Default: all.")
-SCHEDULER = _running("--scheduler", "ADDRESS", "Run on the Dask cluster there.", kind="text")
-RUNNING = (JOBS, SCHEDULER)
+JOBS = _shared("jobs", "N", topic="Running", kind="number")
+RUNNING = (JOBS, _shared("scheduler", "ADDRESS", topic="Running"))
 
-_display = partial(Option, topic="Display")
-FORMAT = _display("--format", "NAME", "What is printed. Default: table.", choices=FORMATS)
+_display = partial(_shared, topic="Display")
+FORMAT = Option("--format", "NAME", "What is printed. Default: table.", "Display", choices=FORMATS)
 ROW_FORMAT = FORMAT._replace(help="How the rows are printed. Default: csv.")
-LEVEL = _display("--level", "PERCENT", "The confidence level. Default: 95.", kind="number")
-EFORM = _display("--eform", "", "Show exp(coefficient): rate or odds ratios.")
-LOG = _display("--log/--nolog", "", "Print each iteration's log-likelihood on standard error.")
-TABLE_SWITCHES = (
-    _display("--noclustertable", "", "Leave out the class sizes and mean posteriors."),
-    _display("--nodeviance", "", "Leave out the deviance tables."),
-    _display("--nomarginal", "", "Leave out the covariates' parameters."),
-    _display("--noregtable", "", "Leave out the coefficients and their tests."),
+LEVEL = _display("level", "PERCENT", kind="number")
+EFORM = _display("eform")
+LOG = Option(
+    "--log/--nolog", "", "Print each iteration's log-likelihood on standard error.", "Display"
 )
-CLASS_NAMES = _display("--class-names", "NAMES", 'Name the classes: "Routine, Frail, Acute".')
-TITLES = (
-    Option("--title", "TEXT", "The figure's title.", "Figure"),
-    Option("--xtitle", "TEXT", "That of its horizontal axis.", "Figure"),
-    Option("--ytitle", "TEXT", "That of its vertical axis.", "Figure"),
-)
+TABLE_SWITCHES = tuple(map(_display, ("noclustertable", "nodeviance", "nomarginal", "noregtable")))
+CLASS_NAMES = _display("class_names", "NAMES")
+TITLES = tuple(_shared(name, "TEXT", topic="Figure") for name in ("title", "xtitle", "ytitle"))
 DISPLAY = (FORMAT, LEVEL, EFORM, CLASS_NAMES, LOG, *TABLE_SWITCHES)
 
 _files = partial(Option, topic="Files")
@@ -96,9 +85,9 @@ DATA_FOR_COVARIANCE = Option(
 )
 PLOT = _files("--plot", "FILE", "Draw the main figure, as .png, .svg or .pdf.")
 NEW_COLUMNS = (
-    _files("--posterior", "STUB", "New columns STUB1..STUBk: the posterior probabilities."),
-    _files("--map", "NAME", "A new column: the most probable class."),
-    _files("--yhat", "NAME", "A new column: the predicted mean, which never uses the row's y."),
+    _shared("posterior", "STUB", topic="Files"),
+    _shared("map", "NAME", topic="Files"),
+    _shared("yhat", "NAME", topic="Files"),
 )
 OUT = _files(
     "--out",

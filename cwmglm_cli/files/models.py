@@ -33,7 +33,10 @@ def _checksum(model: Any) -> str:
 def save(model: Any, path: str | Path) -> None:
     """Write a fitted model to a JSON file, atomically.
 
-    Of the result of `select`, `dp` or `impute`, it is the model `.fit` that is saved.
+    Args:
+        model: A `Fit` or a `DPFit`; or the result of `select`, `dp` or `impute`, whose `fit` is
+            saved.
+        path: The file, which is overwritten.
     """
     model = getattr(model, "fit", model)
     home = type(model).__module__, type(model).__name__
@@ -49,7 +52,14 @@ def save(model: Any, path: str | Path) -> None:
 
 
 def load(path: str | Path) -> Any:
-    """The model that `save` wrote. A damaged or edited file is refused."""
+    """Read a saved model. A damaged or edited file is refused.
+
+    Args:
+        path: A file that `save` or `--save` wrote.
+
+    Returns:
+        A `Fit`, or the `DPFit` of a Dirichlet-process mixture.
+    """
     try:
         with open(path, "rb") as file:
             start = file.read(4096)
