@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cwmglm_cli.api.execution import column_names, execution, own_source
-from cwmglm_cli.api.imputation_plan import Planner, place_of, refuse_censored_times
+from cwmglm_cli.api.imputation_plan import Planner, refuse_censored_times
 from cwmglm_cli.api.keywords import documented
 from cwmglm_cli.core import limits
 from cwmglm_cli.core.analysis.fitted import restore
@@ -17,15 +17,15 @@ from cwmglm_cli.core.data.kinds import read_column
 from cwmglm_cli.core.data.new_rows import encode_new, regression_inputs
 from cwmglm_cli.core.data.table import Source
 from cwmglm_cli.core.errors import InputError
-from cwmglm_cli.core.imputation.chained import Sampling, drawn_fills
+from cwmglm_cli.core.imputation.chained import SampleDesign, drawn_fills
 from cwmglm_cli.core.imputation.completed import (
     ROW_COLUMN,
-    Filling,
+    FilledCells,
     Imputation,
     completed_table,
 )
 from cwmglm_cli.core.imputation.corrected import corrected_fills
-from cwmglm_cli.core.imputation.exact import Fills
+from cwmglm_cli.core.imputation.exact_relations import Fills
 from cwmglm_cli.core.imputation.single import expected_fills
 from cwmglm_cli.core.imputation_numbers import number_columns
 from cwmglm_cli.core.model import Model
@@ -100,21 +100,21 @@ def impute(
             rows = _rows_to_fill(fit, s := fit.specification, source, every_column=True)
         elif model is not None:
             notes += _saved_model_notes(s, gaps, m)
-        fitted, theta = restore(fit, blanks=True)
+        mixture, theta = restore(fit, blanks=True)
         if m:
-            sampling = _sampling(s, source, rows)
-            fills = drawn_fills(fitted, theta, rows, sampling, planner.regression or s, m)
+            design = _sample_design(s, source, rows)
+            fills = drawn_fills(mixture, theta, rows, design, planner.regression or s, m)
         elif model is None and "k" not in given:
-            fills = [corrected_fills(fitted, theta, rows, _sampling(s, source, rows).weights)]
+            fills = [corrected_fills(mixture, theta, rows, _sample_design(s, source, rows).weights)]
         else:
-            fills = [expected_fills(fitted, theta, rows)]
-    fillings = list(_fillings(fitted, rows, fills, data, stored))
+            fills = [expected_fills(mixture, theta, rows)]
+    fillings = list(_fillings(mixture, rows, fills, data, stored))
     filled = {one.variable.name: len(one.rows) for one in fillings}
     flags = _flag_names(list(filled), column_names(stored))
     notes += planner.notes
     if fit is not model and not m:
         notes += (w for w in fit.warnings if s.vce != "none" or "standard error" not in w)
-    notes += _fill_notes(fitted, source, filled)
+    notes += _fill_notes(mixture, source, filled)
     table = completed_table(stored, fillings, list(flags.values()), m)
     return Imputation(table, fit, m, filled, flags, planner.left_out, tuple(notes))
 
@@ -192,8 +192,8 @@ def _saved_model_notes(s: Specification, gaps: Sequence[str], m: int | None) -> 
         )
 
 
-def _sampling(s: Specification, source: Source, rows: Rows) -> Sampling:
-    """A row that lacks its weight or its cluster is filled, but lends nothing."""
+def _sample_design(s: Specification, source: Source, rows: Rows) -> SampleDesign:
+    """A row that lacks its weight or its cluster is filled, but is no donor."""
     selected = np.arange(len(source.frame))
     selected = selected if source.selected is None else selected[source.selected]
     weights, clusters = (
@@ -203,20 +203,27 @@ def _sampling(s: Specification, source: Source, rows: Rows) -> Sampling:
     usable = (weights > 0) & ~np.isnan(clusters)
     if len(np.unique(clusters[usable])) < 2:
         raise InputError(f"impute needs at least two {'clusters' if s.cluster else 'rows'}.")
-    return Sampling(np.where(usable, weights, 0), np.unique(clusters, return_inverse=True)[1])
+    return SampleDesign(np.where(usable, weights, 0), np.unique(clusters, return_inverse=True)[1])
 
 
 def _fillings(
     model: Model, rows: Rows, fills: Sequence[Fills], data: pd.DataFrame, stored: pd.DataFrame
-) -> Iterator[Filling]:
+) -> Iterator[FilledCells]:
     """In the order of the table's columns."""
-    places = {name: place_of(stored, name) for name in fills[0] if name in column_names(data)}
+    places = {name: _position_of(stored, name) for name in fills[0] if name in column_names(data)}
     for name in sorted(places, key=places.__getitem__):
         blank, values = np.isnan(rows[name]), np.array([one[name] for one in fills])
         if (found := np.isfinite(values).all(axis=0)).any():
             filled = rows.positions[blank][found], values[:, found]
             observed = rows.positions[~blank], rows[name][~blank]
-            yield Filling(model.codebook.variables[name], places[name], *filled, *observed)
+            yield FilledCells(model.codebook.variables[name], places[name], *filled, *observed)
+
+
+def _position_of(table: pd.DataFrame, name: str) -> int:
+    """The position of a variable's column, whose name may differ from a saved model's in case."""
+    names = column_names(table)
+    folded = [other.casefold() for other in names]
+    return names.index(name) if name in names else folded.index(name.casefold())
 
 
 def _flag_names(variables: Sequence[str], taken: Sequence[str]) -> dict[str, str]:

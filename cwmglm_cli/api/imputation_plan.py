@@ -17,11 +17,11 @@ from cwmglm_cli.core.data.sample import Sample
 from cwmglm_cli.core.data.table import Source
 from cwmglm_cli.core.errors import FitError, InputError
 from cwmglm_cli.core.imputation.joint_model import (
-    BLUR,
-    blurred,
+    JITTER,
+    jittered,
     joint_specification,
 )
-from cwmglm_cli.core.imputation.quick_fit import quick_fit
+from cwmglm_cli.core.imputation.quick_fit import ROUGH_GAIN_A_ROW, quick_fit
 from cwmglm_cli.core.parts.response_rules import checked_family
 from cwmglm_cli.core.results import Fit
 from cwmglm_cli.core.specification import Specification
@@ -29,7 +29,7 @@ from cwmglm_cli.stata.options import specify_grid
 
 _DEFAULT_CLASS_COUNTS = "1/9"
 # For draws, the classes only sort the rows for the regressions, so a few rough ones will do.
-_CLASS_COUNTS_FOR_DRAWS, _ROUGH_GAIN_A_ROW = "1/4", 1e-3
+_CLASS_COUNTS_FOR_DRAWS = "1/4"
 _DEFAULT_COVARIANCES = ("VVV", "EEE")
 _LAST_RESORTS = ("VVI", "EEI")
 _ROWS_A_VARIABLE = 10
@@ -57,8 +57,8 @@ class Planner:
 
     data: pd.DataFrame
     for_draws: bool
-    blurs: bool = field(default=False, init=False)
-    """Whether the rows could be fitted only once `blurred`."""
+    jitters: bool = field(default=False, init=False)
+    """Whether the rows could be fitted only once `jittered`."""
     regression: Specification | None = field(default=None, init=False)
     """The user's, if a joint mixture took its place."""
     notes: list[str] = field(default_factory=list)
@@ -84,7 +84,7 @@ class Planner:
         if "convcrit" not in options:
             # What matters to a filled value is the gain that remains for each row.
             close = float(np.clip(1e-14 * len(self.data) ** 3, s.convcrit, 0.1))
-            s = replace(s, convcrit=_ROUGH_GAIN_A_ROW * len(self.data) if self.for_draws else close)
+            s = replace(s, convcrit=ROUGH_GAIN_A_ROW * len(self.data) if self.for_draws else close)
         if "k" not in options and (s.labels or s.initial):
             return self._whole_search(replace(s, k=None), ks[:1], vcovs[:1])
         if s.labels or s.initial or s.ndraw or "initialize" in options:
@@ -97,14 +97,15 @@ class Planner:
                 raise
         if len(self.data) >= _ROWS_A_VARIABLE * len(s.xnormal):
             with suppress(FitError):
-                self.blurs = True
+                self.jitters = True
                 fit = self._quick_search(s, ks, vcovs, open_ended)
                 self.notes.append(
                     "A variable seems to be a linear function of others, so the mixture was fitted "
-                    f"with noise of {BLUR:g} standard deviations, and its likelihood means little."
+                    f"with noise of {JITTER:g} standard deviations, and its likelihood means "
+                    "little."
                 )
                 return fit
-        self.blurs = False
+        self.jitters = False
         self.notes.append(
             "There are too few rows for a full covariance matrix, so the covariances are diagonal."
             + " Only the classes relate the variables." * (not self.for_draws)
@@ -122,14 +123,14 @@ class Planner:
     ) -> Fit:
         s = replace(s, initialize="kmeans", k=max(ks))
         encoded = encode(sources_of(self.data, s)[0], s)
-        if self.blurs:
+        if self.jitters:
             encoded = replace(
-                encoded, sample=Sample.of(blurred(encoded.model, encoded.sample.rows()))
+                encoded, sample=Sample.of(jittered(encoded.model, encoded.sample.rows()))
             )
         try:
             return quick_fit(encoded, ks, vcovs, open_ended)
         except FitError:
-            if 1 in ks or self.blurs:
+            if 1 in ks or self.jitters:
                 raise
         return self._whole_search(replace(s, initialize="auto"), ks, vcovs)
 
@@ -202,10 +203,3 @@ class Planner:
         if support != "levels" and not (words or s.trials or np.isnan(values).any()):
             return "xnormal"
         return _RESPONSE_KINDS.get(support, "xnormal")
-
-
-def place_of(table: pd.DataFrame, name: str) -> int:
-    """The position of a variable's column, whose name may differ from a saved model's in case."""
-    names = column_names(table)
-    folded = [other.casefold() for other in names]
-    return names.index(name) if name in names else folded.index(name.casefold())

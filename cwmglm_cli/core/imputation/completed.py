@@ -40,7 +40,7 @@ class Imputation(Shown):
         return self.fit.to_dict() | {name: getattr(self, name) for name in own}
 
 
-class Filling(NamedTuple):
+class FilledCells(NamedTuple):
     """The filled cells of one variable."""
 
     variable: Variable
@@ -54,7 +54,7 @@ class Filling(NamedTuple):
 
 
 def completed_table(
-    table: pd.DataFrame, fillings: Sequence[Filling], flags: Sequence[str], m: int | None
+    table: pd.DataFrame, fillings: Sequence[FilledCells], flags: Sequence[str], m: int | None
 ) -> pd.DataFrame:
     """A new table with the fills and their flags; with `m`, in the long format."""
     count, copies = len(table), 1 + (m or 0)
@@ -94,12 +94,12 @@ def _fillable(column: "pd.Series[Any]", variable: Variable) -> "pd.Series[Any]":
 
 
 def _with_values(
-    column: "pd.Series[Any]", rows: Array, filling: Filling, labels: Mapping[Any, str]
+    column: "pd.Series[Any]", rows: Array, filling: FilledCells, labels: Mapping[Any, str]
 ) -> Any:
     """The column with the fills, in its own type unless that would change a value."""
     values, variable = filling.values.ravel(), filling.variable
     if variable.temporal or type_of(typed(column)) == "date":
-        return _with_moments(column, rows, filling)
+        return _with_dates(column, rows, filling)
     if column.dtype.kind in "iuf" and (labels or not variable.text):
         return _with_numbers(column, rows, _in_own_codes(values, variable, labels))
     cells = column.to_numpy(object, copy=True)
@@ -111,14 +111,14 @@ def _with_values(
     return pd.Series(cells, column.index, column.dtype if keeps_type else object)
 
 
-def _with_moments(column: "pd.Series[Any]", rows: Array, filling: Filling) -> Any:
+def _with_dates(column: "pd.Series[Any]", rows: Array, filling: FilledCells) -> Any:
     """Dates that are whole days stay so."""
     if type_of(column := typed(column)) not in ("date", "time"):
         raise InputError(f"{column.name} holds dates as text. Make them dates to impute them.")
-    values, moments = filling.values.ravel(), column.dt.as_unit("us").to_numpy(copy=True)
+    values, dates = filling.values.ravel(), column.dt.as_unit("us").to_numpy(copy=True)
     whole = not (filling.observed % 1).any()
-    moments[rows] = as_temporal(np.rint(values) if whole else values, type_of(column))
-    return moments
+    dates[rows] = as_temporal(np.rint(values) if whole else values, type_of(column))
+    return dates
 
 
 def _in_own_codes(values: Array, variable: Variable, labels: Mapping[Any, str]) -> Array:
@@ -154,7 +154,7 @@ def _numpy_type(array: Any) -> Any:
     return array.dtype.numpy_dtype
 
 
-def _as_cells(column: "pd.Series[Any]", cells: Array, filling: Filling) -> Array:
+def _as_cells(column: "pd.Series[Any]", cells: Array, filling: FilledCells) -> Array:
     """A value that the column already holds is written as it is there: TRUE, 007 or a word."""
     known, firsts = np.unique(filling.observed, return_index=True)
     spelt = dict(zip(known.tolist(), cells[filling.observed_rows[firsts]], strict=True))

@@ -8,8 +8,8 @@ regression gives the fills.
 import numpy as np
 
 from cwmglm_cli.core.arrays import Array
-from cwmglm_cli.core.imputation.exact import Fills, Identities
-from cwmglm_cli.core.imputation.matching import Donors
+from cwmglm_cli.core.imputation.exact_relations import ExactRelations, Fills
+from cwmglm_cli.core.imputation.mean_matching import Donors
 from cwmglm_cli.core.imputation.predictors import Predictors
 from cwmglm_cli.core.imputation.single import expected_fills
 from cwmglm_cli.core.model import Model
@@ -23,42 +23,42 @@ def corrected_fills(model: Model, theta: Array, rows: Rows, weights: Array) -> F
         return fills
     predictors = Predictors(model, rows, weights > 0, s)
     # A response has its own regression, and successes have their trials.
-    plain = [
+    correctable = [
         n for n in predictors.incomplete if n != s.y and not isinstance(s.trials_of.get(n), str)
     ]
-    for name in plain:
+    for name in correctable:
         column, variable = predictors.columns[name], model.codebook.variables[name]
         # The other fills must not have seen this variable, or they would give it away.
         without = rows.blanked([name])
-        blind = expected_fills(model, theta, without)
-        design = predictors.design(blind | {name: fills[name]})
+        fills_without = expected_fills(model, theta, without)
+        design = predictors.design(fills_without | {name: fills[name]})
         shares, own = (
             model.posteriors(theta, without)[0],
-            column.predictors[column.nearest(blind[name])],
+            column.predictors[column.nearest(fills_without[name])],
         )
         mixture = np.hstack([design[:, :1], shares[1:].T, own[:, column.linear]])
-        whole = np.hstack([mixture, predictors.others(design, name)[:, 1:]])
+        augmented = np.hstack([mixture, predictors.others(design, name)[:, 1:]])
         targets = (
             np.eye(len(column.values))[column.observed]
             if column.categorical
             else rows[name][~column.blank, None]
         )
-        (_, plain_bic), (slopes, bic) = (
-            _regression(Donors(one, weights).take(~column.blank), targets)
-            for one in (mixture, whole)
+        (_, mixture_bic), (slopes, bic) = (
+            _least_squares(Donors(one, weights).take(~column.blank), targets)
+            for one in (mixture, augmented)
         )
-        if bic < plain_bic:
-            expected = whole[column.blank] @ slopes
+        if bic < mixture_bic:
+            expected = augmented[column.blank] @ slopes
             fills[name] = (
                 column.values[expected.argmax(axis=1)]
                 if column.categorical
                 else variable.possible(expected[:, 0])
             )
-    return Identities(model, rows).obeyed(fills)
+    return ExactRelations(model, rows).imposed_on(fills)
 
 
-def _regression(donors: Donors, targets: Array) -> tuple[Array, float]:
-    """The coefficients, and BIC for each target."""
+def _least_squares(donors: Donors, targets: Array) -> tuple[Array, float]:
+    """The coefficients, and BIC = n log RSS + p log n. RSS sums over the targets' columns."""
     slopes, (n, width) = donors.coefficients(targets), donors.design.shape
     squares = donors.weights @ (targets - donors.design @ slopes) ** 2
     return slopes, float(n * np.log(squares.sum() + 1e-300) + width * np.log(n))

@@ -12,7 +12,7 @@ from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.rows import Rows
 from cwmglm_cli.core.specification import RESPONSE_OPTIONS, Specification
 
-BLUR = 1e-4
+JITTER = 1e-4
 
 
 def joint_specification(s: Specification, kind_of: Callable[[str], str]) -> Specification:
@@ -40,8 +40,10 @@ def joint_specification(s: Specification, kind_of: Callable[[str], str]) -> Spec
     return replace(s, y=None, xbinomial_trials=trials, **lists)
 
 
-def blurred(model: Model, rows: Rows) -> Rows:
-    """With a trace of noise, a total and its terms have a covariance matrix with an inverse."""
+def jittered(model: Model, rows: Rows) -> Rows:
+    """With a trace of noise, a total and its terms have an invertible covariance matrix."""
     rng = np.random.default_rng(model.specification.seed)
     variables = model.normal.variables if model.normal else ()
-    return rows.with_columns({v.name: rng.normal(rows[v.name], BLUR * v.scale) for v in variables})
+    return rows.with_columns(
+        {v.name: rng.normal(rows[v.name], JITTER * v.scale) for v in variables}
+    )

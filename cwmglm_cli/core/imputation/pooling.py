@@ -28,7 +28,10 @@ _CANDIDATES = 20
 
 
 def fit_and_pool(imputations: Sequence[Shards[Source]], specification: Specification) -> Fit:
-    """Each has a whole search. One that finds other classes than most starts again from theirs."""
+    """Search each imputation, give their classes one order, and pool by Rubin's rules.
+
+    An imputation that finds other classes than the most typical one starts again from those.
+    """
     encoded = list(_under_one_model(imputations, specification))
     first = encoded[0]
     solutions = map_tasks(solve, encoded, "Fitting the imputations")
@@ -38,8 +41,8 @@ def fit_and_pool(imputations: Sequence[Shards[Source]], specification: Specifica
     reference = _most_typical(model, thetas, rows)
     reference = _by_size(encoded, relabelled(model, reference, thetas, rows), reference)
     thetas = relabelled(model, reference, thetas, rows)
-    astray = ~_match(model, reference, thetas, rows)
-    thetas[astray] = reference
+    unmatched = ~_classes_match(model, reference, thetas, rows)
+    thetas[unmatched] = reference
 
     def converge(number: int) -> Runs:
         e_step = EStep(encoded[number].model, encoded[number].sample)
@@ -47,10 +50,12 @@ def fit_and_pool(imputations: Sequence[Shards[Source]], specification: Specifica
 
     runs = map_tasks(converge, range(m))
     ends = np.concatenate([run.theta for run in runs])
-    lost = any(run.failed[0] for run in runs) or not _match(model, reference, ends, rows).all()
-    if lost or 2 * astray.sum() > m:
+    drifted = (
+        any(run.failed[0] for run in runs) or not _classes_match(model, reference, ends, rows).all()
+    )
+    if drifted or 2 * unmatched.sum() > m:
         raise FitError(
-            f"The classes cannot be matched: {max(1, astray.sum())} of the {m} imputations give "
+            f"The classes cannot be matched: {max(1, unmatched.sum())} of the {m} imputations give "
             "other classes than the most typical one, so their estimates cannot be pooled. Try a "
             "smaller --k."
         )
@@ -63,14 +68,14 @@ def fit_and_pool(imputations: Sequence[Shards[Source]], specification: Specifica
 
     result = pooled(map_tasks(report, range(m), "Standard errors"))
     warning = (
-        f"In {astray.sum()} of the {m} imputations the best maximum has other classes, so the one "
-        "that matches was pooled. The standard errors leave out that doubt about the classes."
+        f"In {unmatched.sum()} of the {m} imputations the best maximum has other classes, so the "
+        "one that matches was pooled. The standard errors leave out that doubt about the classes."
     )
-    return replace(result, warnings=(*result.warnings, *[warning] * bool(astray.any())))
+    return replace(result, warnings=(*result.warnings, *[warning] * bool(unmatched.any())))
 
 
 def _under_one_model(imputations: Sequence[Shards[Source]], s: Specification) -> Iterator[Encoded]:
-    """The first's, which each of the others must also give by itself."""
+    """Each imputation under the first's codebook. By itself it must give the same terms."""
 
     def terms(one: Encoded) -> set[tuple[str, str]]:
         return {(p.block, p.term) for part in one.model.parts for p in part.parameters()}
@@ -90,7 +95,7 @@ def _under_one_model(imputations: Sequence[Shards[Source]], s: Specification) ->
             raise InputError(f"In imputation {number}: {error}") from error
 
 
-def _match(model: Model, reference: Array, thetas: Array, rows: Rows) -> Array:
+def _classes_match(model: Model, reference: Array, thetas: Array, rows: Rows) -> Array:
     """Whether each class is nearer to the reference's of its number than to any other.
 
     That fails where a fit splits one class and merges two others. Its posteriors must also predict
@@ -106,7 +111,7 @@ def _match(model: Model, reference: Array, thetas: Array, rows: Rows) -> Array:
 
 
 def _most_typical(model: Model, thetas: Array, rows: Rows) -> Array:
-    """The fit that is nearest to the others."""
+    """The medoid of the fits, where each class is as far as the other fit's nearest class."""
 
     def spread(theta: Array) -> float:
         distances = class_distances(model, theta, thetas, rows)

@@ -7,7 +7,7 @@ import numpy as np
 
 from cwmglm_cli.core.analysis.simulation import modelled_variables
 from cwmglm_cli.core.arrays import Array
-from cwmglm_cli.core.imputation.columns import Column
+from cwmglm_cli.core.imputation.variables import ImputedVariable
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.rows import Rows
 from cwmglm_cli.core.specification import Specification
@@ -16,8 +16,8 @@ from cwmglm_cli.core.specification import Specification
 class Predictors:
     """`analysis` is the user's regression, whose interactions and powers the fills must keep."""
 
-    def __init__(self, model: Model, rows: Rows, lends: Array, analysis: Specification) -> None:
-        s, self._book, self._rows = model.specification, model.codebook, rows
+    def __init__(self, model: Model, rows: Rows, is_donor: Array, analysis: Specification) -> None:
+        s, self._codebook, self._rows = model.specification, model.codebook, rows
         # Successes are drawn as a share of their trials, and a response as its gap to a limit.
         trials = [*s.trials_of.items(), (s.y, s.trials)]
         self._trials = {n: rows[own] for n, own in trials if isinstance(own, str)}
@@ -25,12 +25,14 @@ class Predictors:
         origin = next((own for own in (s.ll, s.ul) if isinstance(own, str)), None)
         self._origins = {s.y: rows[origin]} if origin else {}
         self.columns = {
-            name: Column(self._relative(name, cells), bool(self._book.variables[name].levels))
+            name: ImputedVariable(
+                self._relative(name, cells), bool(self._codebook.variables[name].levels)
+            )
             for name, cells in rows.columns.items()
-            if name not in (*self._book.omitted, s.labels) and lends[~np.isnan(cells)].any()
+            if name not in (*self._codebook.omitted, s.labels) and is_donor[~np.isnan(cells)].any()
         }
         if s.labels and rows.known is not None:
-            self.columns[s.labels] = Column(1.0 * rows.known, categorical=True)
+            self.columns[s.labels] = ImputedVariable(1.0 * rows.known, categorical=True)
         ends = np.cumsum([1, *(own.predictors.shape[1] for own in self.columns.values())])
         self._spans = dict(zip(self.columns, map(slice, ends, ends[1:]), strict=False))
         self._width, self._y = int(ends[-1]), analysis.y
@@ -42,15 +44,15 @@ class Predictors:
     def _relative(self, name: str, cells: Array) -> Array:
         return np.asarray((cells - self._origins.get(name, 0)) / self._trials.get(name, 1))
 
-    def cells(self, name: str, places: Array) -> Array:
-        """The fills that these places among a variable's values stand for."""
+    def cells(self, name: str, indices: Array) -> Array:
+        """The fills that these indices among a variable's values stand for."""
         column = self.columns[name]
-        values = column.values[places]
+        values = column.values[indices]
         if name in self._trials:
             return np.asarray(np.rint(values * self._trials[name][column.blank]))
         if name in self._origins:
             low, high = (
-                None if end is None else (self._rows.amounts(end) + 0 * column.blank)[column.blank]
+                None if end is None else self._rows.amounts(end)[column.blank]
                 for end in self._limits
             )
             return np.asarray((values + self._origins[name][column.blank]).clip(low, high))
@@ -62,19 +64,19 @@ class Predictors:
         for name, column in self.columns.items():
             design[~column.blank, self._spans[name]] = column.predictors[column.observed]
         for name in self.incomplete:
-            self.put(design, name, self.places(name, fills[name]))
+            self.put(design, name, self.indices(name, fills[name]))
         return design
 
-    def places(self, name: str, fills: Array) -> Array:
+    def indices(self, name: str, fills: Array) -> Array:
         """The inverse of `cells`."""
         column, cells = self.columns[name], self._rows[name].copy()
         cells[column.blank] = fills
         return column.nearest(self._relative(name, cells)[column.blank])
 
-    def put(self, design: Array, name: str, places: Array) -> None:
+    def put(self, design: Array, name: str, indices: Array) -> None:
         """Change a variable's fills in the design."""
         column = self.columns[name]
-        design[column.blank, self._spans[name]] = column.predictors[places]
+        design[column.blank, self._spans[name]] = column.predictors[indices]
 
     def others(self, design: Array, name: str) -> Array:
         """What predicts a variable."""
@@ -84,7 +86,10 @@ class Predictors:
         )
 
     def _products(self, design: Array, name: str) -> Iterator[Array]:
-        """If y's slope on x depends on t, so does x's on y."""
+        """The analysis's interactions, as they bear on this variable.
+
+        If y's slope on x depends on t, so does x's on y. So the term x#t predicts x by y#t.
+        """
         for term in self._interactions:
             partners = [other for other in term if other != name]
             if name in term:

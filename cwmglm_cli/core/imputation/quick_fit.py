@@ -24,7 +24,7 @@ from cwmglm_cli.core.specification import COVARIANCE_MODELS
 
 _SEARCH_ROWS = 4000
 # BIC tells models apart by many units of log-likelihood, so their fits can be rough.
-_ROUGH_GAIN_A_ROW = 1e-3
+ROUGH_GAIN_A_ROW = 1e-3
 # A class too many is what makes EM slow, so a run that needs more than this seldom wins.
 _ROUGH_PASSES = 25
 _KMEANS_A_START = 8
@@ -42,7 +42,7 @@ def quick_fit(encoded: Encoded, ks: Sequence[int], vcovs: Sequence[str], open_en
     size = max(_SEARCH_ROWS, 50 * (base.normal.size if base.normal else 0))
     rows = distinct_rows(sample.miniature(size, base.specification.seed), base.specification)
     searched, tolerance = SearchRows.of(base, rows), base.specification.convcrit
-    rough_gain = _ROUGH_GAIN_A_ROW * min(size, sample.n)
+    rough_gain = ROUGH_GAIN_A_ROW * min(size, sample.n)
     rough = base.changed(convcrit=max(rough_gain, tolerance))
     if open_ended:
         rough = rough.changed(iterate=min(_ROUGH_PASSES, base.specification.iterate))
@@ -66,7 +66,7 @@ def quick_fit(encoded: Encoded, ks: Sequence[int], vcovs: Sequence[str], open_en
 def _ranked(
     searched: SearchRows, base: Model, ks: Sequence[int], vcovs: Sequence[str], open_ended: bool
 ) -> list[tuple[Model, Maxima]]:
-    """The models whose best maximum is not spurious beside the best of fewer classes, by BIC."""
+    """The models whose best maximum is not spurious, in order of BIC = df log n - 2 loglik."""
     n, found = searched.rows.row_weights.sum(), list[tuple[Model, Maxima]]()
     for done, k in enumerate(ks):
         report_progress("Choosing the number of classes", done, len(ks))
@@ -102,7 +102,7 @@ def _fits(searched: SearchRows, models: Sequence[Model], starts: int) -> list[tu
         for model in reversed(models)
     }
     search = Search(searched, models[0], nothing_found(models[0], list(distinct)), Stream.STARTS)
-    labels = np.array([_tight_partition(search) for _ in range(starts if k > 1 else 1)])
+    labels = np.array([_best_kmeans(search) for _ in range(starts if k > 1 else 1)])
     numbers = np.repeat(list(distinct), len(labels))
     runs = search.from_partitions(np.tile(labels, (len(distinct), 1)), numbers)
     search.race.run(runs, stages=False)
@@ -112,8 +112,8 @@ def _fits(searched: SearchRows, models: Sequence[Model], starts: int) -> list[tu
     return [(distinct[number], maxima) for number, maxima in search.found.items() if maxima]
 
 
-def _tight_partition(search: Search) -> Array:
-    """Of several runs of k-means, the one that explains most of the normal variables' variance.
+def _best_kmeans(search: Search) -> Array:
+    """Of several runs of k-means, the one with the largest between-class sum of squares.
 
     In many dimensions half of them merge two clusters, and EM is far too dear a way to find out.
     """

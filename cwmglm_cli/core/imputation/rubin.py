@@ -6,7 +6,8 @@ The estimate is their mean. With W the mean of their variances, and B the varian
     1/df = lambda² / (m - 1) + (v + 3) / ((v + 1) v (1 - lambda))        (Barnard and Rubin 1999)
     fmi = lambda + 2 (1 - lambda) / (df + 3)
 
-where v is the degrees of freedom that complete data would have.
+where v is the degrees of freedom that complete data would have: n less the coefficients, or else
+the clusters or subjects less 1. In the code lambda is `missing_share`, and v is `complete_df`.
 """
 
 import re
@@ -28,21 +29,21 @@ _AVERAGED = ("loglik", "loglik_complete", "entropy", "prior", "mean_posteriors")
 
 
 def pooled(fits: Sequence[Fit]) -> Fit:
-    """Their classes must be in one order. Figures of fit are the means of theirs."""
+    """One `Fit` from fits whose classes are in one order. Its figures of fit are their means."""
     first, m = fits[0], len(fits)
     model, thetas = restore(first)[0], np.array([restore(fit)[1] for fit in fits])
     coefficients = _coefficient_count(first)
-    n, groups = round(np.mean([fit.n for fit in fits])), first.clusters or first.n_subjects
-    spare = max(1, groups - 1 if groups else n - coefficients)
-    # A t interval goes with the unbiased residual variance, as in least squares.
+    n, clusters = round(np.mean([fit.n for fit in fits])), first.clusters or first.n_subjects
+    complete_df = max(1, clusters - 1 if clusters else n - coefficients)
+    # A t interval goes with the residual variance over n - p, as in least squares, and not over n.
     s = first.specification
     is_linear = s.y and s.family == "gaussian" and s.vce == "oim"
-    unbiased = n / max(1, n - coefficients) if is_linear else 1.0
+    correction = n / max(1, n - coefficients) if is_linear else 1.0
     by_parameter = zip(*(fit.parameters for fit in fits), strict=True)
     result = replace(
         first,
-        parameters=tuple(_pooled_estimate(own, spare, unbiased) for own in by_parameter),
-        theta={p.key: _tuples(own) for p, own in model.split(thetas.mean(axis=0))},
+        parameters=tuple(_pooled_estimate(own, complete_df, correction) for own in by_parameter),
+        theta={p.key: _as_tuples(own) for p, own in model.split(thetas.mean(axis=0))},
         imputations=m,
         n=n,
         **{name: _mean(getattr(fit, name) for fit in fits) for name in _AVERAGED},
@@ -62,7 +63,7 @@ def pooled(fits: Sequence[Fit]) -> Fit:
     slopes = np.mean([np.frombuffer(fit.response_slopes, "<f8") for fit in fits], axis=0)
     result = replace(
         result,
-        theta_covariance=as_bytes(within * unbiased + (1 + 1 / m) * covariance_of(thetas)),
+        theta_covariance=as_bytes(within * correction + (1 + 1 / m) * covariance_of(thetas)),
         response_slopes=slopes.astype("<f8").tobytes(),
     )
     return replace(result, wald=equality_tests(result, model, Uncertainty.of(result).covariance))
@@ -74,27 +75,30 @@ def _coefficient_count(fit: Fit) -> int:
     return len({(p.block, p.term, p.estimate) for p in listed})
 
 
-def _tuples(values: Any) -> Any:
+def _as_tuples(values: Any) -> Any:
     """Nested, with None for NaN."""
     if np.ndim(values):
-        return tuple(map(_tuples, values))
+        return tuple(map(_as_tuples, values))
     return None if np.isnan(values) else float(values)
 
 
 def _mean(values: Iterable[Any]) -> Any:
-    return _tuples(np.array([*values], float).mean(axis=0))
+    return _as_tuples(np.array([*values], float).mean(axis=0))
 
 
-def _pooled_estimate(own: Sequence[Estimate], spare: int, unbiased: float) -> Estimate:
+def _pooled_estimate(own: Sequence[Estimate], complete_df: int, correction: float) -> Estimate:
     values, m = np.array([p.estimate for p in own]), len(own)
     mean = replace(own[0], estimate=float(values.mean()), flagged=any(p.flagged for p in own))
     if not all(errors := [p.se or 0 for p in own]):
         return replace(mean, se=None)
-    within = np.mean(np.square(errors)) * (unbiased if mean.block in ("glm", "response") else 1)
+    within = np.mean(np.square(errors)) * (correction if mean.block in ("glm", "response") else 1)
     between = (1 + 1 / m) * values.var(ddof=1)
-    lost = float(between / (within + between))
-    df = 1 / (lost**2 / (m - 1) + (spare + 3) / ((spare + 1) * spare * max(1 - lost, 1e-12)))
-    fmi = lost + 2 * (1 - lost) / (df + 3)
+    missing_share = float(between / (within + between))
+    observed_df = (
+        (complete_df + 1) / (complete_df + 3) * complete_df * max(1 - missing_share, 1e-12)
+    )
+    df = 1 / (missing_share**2 / (m - 1) + 1 / observed_df)
+    fmi = missing_share + 2 * (1 - missing_share) / (df + 3)
     return replace(mean, se=float(np.sqrt(within + between)), df=df, fmi=fmi)
 
 

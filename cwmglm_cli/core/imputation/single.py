@@ -6,14 +6,19 @@ import numpy as np
 
 from cwmglm_cli.core.analysis.simulation import modelled_variables
 from cwmglm_cli.core.arrays import Array
-from cwmglm_cli.core.imputation.exact import Fills, Identities
+from cwmglm_cli.core.imputation.exact_relations import ExactRelations, Fills
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.rows import Rows
 from cwmglm_cli.core.runtime import checkpoint, map_threads
 
 
 def expected_fills(model: Model, theta: Array, rows: Rows) -> Fills:
-    """Each blank's mean given the rest of its row, or its most probable level."""
+    """Each missing value's mean given the rest of its row, or its most probable level.
+
+        E[x | observed] = sum_j P(class j | observed) E[x | class j, observed]
+
+    It is then brought within the variable's range, and rounded if the variable is whole.
+    """
     posterior, glm = model.posterior(theta), model.regression
 
     def complete(chunk: Rows) -> Fills:
@@ -34,7 +39,7 @@ def expected_fills(model: Model, theta: Array, rows: Rows) -> Fills:
     pieces = list(map_threads(complete, list(rows.chunks(model.chunk_rows))))
     fills = {n: np.concatenate([piece[n] for piece in pieces]) for n in modelled_variables(model)}
     fills = {name: model.codebook.variables[name].possible(own) for name, own in fills.items()}
-    return Identities(model, rows).obeyed(fills)
+    return ExactRelations(model, rows).imposed_on(fills)
 
 
 def _blanks_of(model: Model, rows: Rows, values: Mapping[str, Array]) -> Fills:

@@ -24,7 +24,10 @@ class Donors(NamedTuple):
         return Donors(self.design[index], self.weights[index])
 
     def coefficients(self, target: Array) -> Array:
-        """Weighted least squares. A ridge takes over as the predictors near the rows in number."""
+        """Ridge regression: (X'WX + r I)^-1 X'W target, with the intercept left free.
+
+        For n rows and p predictors r = sum(w) (p/n)³, which matters only as p nears n.
+        """
         rows, width = self.design.shape
         weighted = self.design.T * self.weights
         gram = weighted @ self.design
@@ -32,7 +35,10 @@ class Donors(NamedTuple):
         return np.linalg.solve(gram, weighted @ target)
 
     def match(self, target: Array, design: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-        """A donor for each row of `design`, and by how much that row's prediction is the higher."""
+        """A donor for each row of `design`, and that row's prediction less the donor's.
+
+        It is drawn, by weight, from the 3 to 10 donors whose predictions are nearest.
+        """
         coefficients = self.coefficients(target)
         own, wanted = (
             rows @ coefficients + _TIE_BREAK * rng.random(len(rows))
@@ -49,13 +55,16 @@ class Donors(NamedTuple):
 
 
 def drawn_numbers(donors: Donors, values: Array, design: Array, rng: np.random.Generator) -> Array:
-    """The prediction plus a near donor's residual, which reaches where donors are scarce."""
-    chosen, gaps = donors.match(values, design, rng)
-    return np.asarray(values[chosen] + gaps)
+    """Local residual draws: yhat + (y - yhat) of the donor.
+
+    Unlike the donor's own value, that reaches where donors are scarce.
+    """
+    chosen, differences = donors.match(values, design, rng)
+    return np.asarray(values[chosen] + differences)
 
 
 def drawn_levels(donors: Donors, levels: Array, design: Array, rng: np.random.Generator) -> Array:
-    """The levels are halved again and again, with a regression for each choice of a half."""
+    """A binary tree of matches: to the upper or lower half of the levels, then within that half."""
     present = np.flatnonzero(np.bincount(levels))
     drawn = np.full(len(design), present[0])
     if len(present) > 1 and len(design):
