@@ -9,6 +9,7 @@ import pandas as pd
 from cwmglm_cli.api.execution import column_names, execution, one_sample, source_of
 from cwmglm_cli.api.keywords import documented
 from cwmglm_cli.core.data.encoding import encode, mentioning_lost_rows
+from cwmglm_cli.core.data.kinds import DISTRIBUTIONS
 from cwmglm_cli.core.data.new_columns import as_frame, wanted_names
 from cwmglm_cli.core.data.table import Source
 from cwmglm_cli.core.dp.columns import EVERYTHING, named_columns, new_rows, read_new_rows
@@ -85,7 +86,7 @@ def dp(
     more = {"offset": offset, "exposure": exposure, "trials": trials, "seed": seed}
     specification, family = specify_dp({**options, **more, "family": family}, column_names(data))
     sampling, priors = Sampling.of(iterate, burnin, chains, keep), Prior.of(prior)
-    tail_share(level)
+    tail_share(level)  # Refuses a bad level before the wait.
     with execution(jobs, scheduler, progress):
         specification = with_inferred_covariates(specification, source_of(data, if_, in_)[0])
         sources, notes = one_sample(data, specification)
@@ -107,8 +108,7 @@ def specify_dp(options: Mapping[str, Any], columns: Sequence[str]) -> tuple[Spec
     family = choose("family", options.get("family") or "gaussian", DP_FAMILIES)
     if options.get("y") is None:
         raise InputError("dp needs a response: give one with --y.")
-    kinds = ("x", "xnormal", "xbinomial", "xmultinomial", "xpoisson")
-    if all(options.get(kind) is None for kind in kinds):
+    if all(options.get(name) is None for name in ("x", *DISTRIBUTIONS)):
         raise InputError("dp needs covariates: give them with --x, or write --x none.")
     if family == "zigaussian" and (options.get("offset") or options.get("exposure")):
         raise InputError("The zigaussian family takes no --offset or --exposure.")

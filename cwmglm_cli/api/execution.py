@@ -69,6 +69,12 @@ def column_names(data: Opened) -> list[str]:
     return [str(name) for name in columns]
 
 
+def weight_column(data: pd.DataFrame, specification: Specification) -> list[str]:
+    """The model's weight, if it has one and the data have it too."""
+    weight = specification.weight
+    return [weight] if weight and weight in column_names(data) else []
+
+
 def source_of(data: pd.DataFrame, if_: str | None, in_: str | None) -> tuple[Source, list[str]]:
     """The data with the rows that `if` and `in` select, and notes on that selection."""
     selected, notes = select_rows(_checked(data), if_, in_)

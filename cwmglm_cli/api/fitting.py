@@ -7,7 +7,7 @@ from typing import Any, Unpack
 import pandas as pd
 
 from cwmglm_cli.api.execution import Data, column_names, execution, one_sample, opened, sources_of
-from cwmglm_cli.api.keywords import documented
+from cwmglm_cli.api.keywords import COLUMN_KEYWORDS, documented
 from cwmglm_cli.core import limits
 from cwmglm_cli.core.analysis.fitting import fit_model
 from cwmglm_cli.core.data.encoding import encode
@@ -124,6 +124,6 @@ def _model_options(
     given, output = merge_line(line, options)
     return given, [
         f"No column was added: call new_columns(fit, data, {name}={output[name]!r})."
-        for name in ("posterior", "map", "yhat")
+        for name in COLUMN_KEYWORDS
         if name in output
     ]

@@ -13,7 +13,7 @@ from cwmglm_cli.core.specification import whole_number
 from cwmglm_cli.files.atomic import atomic_write
 from cwmglm_cli.files.writing import check_target
 from cwmglm_cli.output.formats import render
-from cwmglm_cli.output.journal.content import Design, journal_table
+from cwmglm_cli.output.journal.content import TableOptions, journal_table
 from cwmglm_cli.output.journal.layout import JournalTable
 from cwmglm_cli.output.view import View
 from cwmglm_cli.stata.values import names_in, words
@@ -65,8 +65,10 @@ def table(
         named = [name for name, fit in fits.items() if fit.k == len(names)] or list(fits)[:1]
         fits |= {name: fits[name].named(names) for name in named}
     digits = None if digits is None else whole_number("digits", digits, 0, 12)
-    design = Design(level, eform, ci, stars, digits, words(keep or ()), words(drop or ()), title)
-    result = journal_table(fits, design)
+    options = TableOptions(
+        level, eform, ci, stars, digits, words(keep or ()), words(drop or ()), title
+    )
+    result = journal_table(fits, options)
     if out is not None:
         check_target(out, replace=True, suffixes=SUFFIXES)
         _write(result, Path(out))

@@ -40,6 +40,7 @@ HELP = {
     "map": "A new column: the most probable class.",
     "yhat": "A new column: the predicted mean, which never uses the row's y.",
 }
+COLUMN_KEYWORDS = ("posterior", "map", "yhat")
 CHOICES = {"decimal": ("point", "comma"), "date_order": ("dmy", "mdy"), "criterion": CRITERIA}
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from cwmglm_cli.api.display import with_class_names
-from cwmglm_cli.api.execution import column_names, execution, source_of, sources_of
+from cwmglm_cli.api.execution import execution, source_of, sources_of, weight_column
 from cwmglm_cli.api.keywords import documented
 from cwmglm_cli.api.prediction import prediction_inputs
 from cwmglm_cli.core.analysis.fitted import on_own_sample, restore
@@ -78,7 +78,7 @@ def plot(
 
     >>> plot(model, admissions, against="age", at={"severity": 2}).savefig("stay.png")
     """
-    tail_share(level)
+    tail_share(level)  # Refuses a bad level, even in a figure that has no interval.
     request = Request(against, at, variables, level, eform, title, xtitle, ytitle)
     model = with_class_names(model, class_names)
     chosen = _kind(model, kind, request)
@@ -206,7 +206,7 @@ def _other_scene(fit: Fit, data: pd.DataFrame, if_: str | None, in_: str | None)
 
     s, (model, _) = fit.specification, restore(fit, blanks=True)
     data = with_weight(data, s)
-    weight = [name for name in [s.weight] if name and name in column_names(data)]
+    weight = weight_column(data, s)
     names = [*prediction_inputs(fit), *filter(None, [s.y, s.event, s.time]), *weight]
     needed = [*required_inputs(model), *regression_inputs(model), *filter(None, [s.time]), *weight]
     source, _ = source_of(data, if_, in_)

@@ -88,19 +88,19 @@ def predict(
     if ends or (model.specification.event and "means" in names):
         names = names | {"survival": "survival"}
     missing = choose("missing", missing or model.specification.missing, ("drop", "em"))
-    tail, (fitted, theta) = tail_share(level), restore(model, blanks=True)
-    needed = prediction_inputs(model) if missing == "drop" else required_inputs(fitted)
+    tail, (mixture, theta) = tail_share(level), restore(model, blanks=True)
+    needed = prediction_inputs(model) if missing == "drop" else required_inputs(mixture)
     with execution(jobs):
         source, _ = source_of(data, if_, in_)
-        outcomes = fitted.regression.drawn if fitted.regression else ()
+        outcomes = mixture.regression.drawn if mixture.regression else ()
         s, own = model.specification, set(column_names(data))
         present = [name for name in outcomes if own.intersection(s.columns_of([name]))]
-        rows = encode_new(source, fitted, [*prediction_inputs(model), *present], needed, present)
+        rows = encode_new(source, mixture, [*prediction_inputs(model), *present], needed, present)
         rows = rows.blanked([name for name in outcomes if name not in present])
         if not len(rows):
             raise InputError("No row has all of the model's covariates; see --missing em.")
         subjects = as_subjects(rows, s, model.codebook.by_row)
-        found = predict_rows(fitted, theta, subjects, names, tail, ends)
+        found = predict_rows(mixture, theta, subjects, names, tail, ends)
         used = present if {"posterior", "map"} & set(names) else []
         warnings = [w for name in used for w in _impossible_responses(source, s, rows, name)]
         if used and len(used) < len(outcomes):
@@ -108,7 +108,7 @@ def predict(
                 f"The posteriors do not use {used[0]}: they need {' and '.join(outcomes)}."
             )
     layout = Layout(source, s, subjects)
-    columns = list(_columns(fitted, layout, found, names, level))
+    columns = list(_columns(mixture, layout, found, names, level))
     for end, shares in zip((None, *ends), found.get("survival", ()), strict=False):
         if end is not None:
             name = f"survival_{number_text(end).replace('.', '_')}"

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from cwmglm_cli.api.execution import column_names, execution, source_of
+from cwmglm_cli.api.execution import execution, source_of, weight_column
 from cwmglm_cli.api.keywords import documented
 from cwmglm_cli.core import limits
 from cwmglm_cli.core.analysis.fitted import restore
@@ -48,9 +48,9 @@ def simulate(
     Returns:
         A DataFrame, with the true class in the column `class`.
     """
-    (fitted, theta), s = restore(model), model.specification
-    inputs = unmodelled_inputs(fitted)
-    names = [*inputs, *modelled_variables(fitted)]
+    (mixture, theta), s = restore(model), model.specification
+    inputs = unmodelled_inputs(mixture)
+    names = [*inputs, *modelled_variables(mixture)]
     rng = np.random.default_rng(whole_number("seed", DEFAULT_SEED if seed is None else seed, 0))
     if n is not None:
         n = whole_number("n", n, 1, limits.MAX_SIMULATED_ROWS)
@@ -64,8 +64,8 @@ def simulate(
     if data is None:
         data, n = pd.DataFrame(index=range(n or model.n_units)), None
     with execution():
-        rows, copied = _inputs(fitted, data, n, rng)
-        drawn, classes = draw_rows(fitted, theta, rows, rng)
+        rows, copied = _inputs(mixture, data, n, rng)
+        drawn, classes = draw_rows(mixture, theta, rows, rng)
     stub = "class"
     while stub in (*names, *s.columns_of(names)):
         stub += "_"
@@ -103,7 +103,7 @@ def _inputs(
     """The rows or subjects to draw for, and whether some may be copies."""
     s, names = model.specification, unmodelled_inputs(model)
     data = with_weight(data, s)
-    weight = [name for name in [s.weight] if name and name in column_names(data)]
+    weight = weight_column(data, s)
     rows = encode_new(source_of(data, None, None)[0], model, names + weight, names + weight)
     rows = replace(rows, weights=rows[weight[0]] if weight else None)
     if not rows.row_weights.any():

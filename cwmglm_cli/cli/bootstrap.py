@@ -24,13 +24,13 @@ def bootstrap(given: Given) -> int:
     classes are matched to the model's.
     """
     from cwmglm_cli.api import inference
-    from cwmglm_cli.cli.inputs import load_fit, open_source, read_sample
+    from cwmglm_cli.cli.inputs import load_fit, open_for_model, read_sample
     from cwmglm_cli.cli.outputs import Outputs
     from cwmglm_cli.stata.varlist import Columns
 
     outputs, model = Outputs(given), load_fit(given["model"])
     with progress_bar() as progress:
-        source = open_source(given, model.specification.columns, model.codebook)
+        source = open_for_model(given, model)
         if given["cluster"] is not None:
             given["cluster"] = Columns(source.columns).single("cluster", given["cluster"])
         data = read_sample(source, model.specification, extra=filter(None, [given["cluster"]]))

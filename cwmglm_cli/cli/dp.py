@@ -87,7 +87,7 @@ def dp(given: Given) -> int:
     """
     from cwmglm_cli.api import dp as api
     from cwmglm_cli.cli.inputs import open_source, read_sample
-    from cwmglm_cli.cli.outputs import NOT_CONVERGED, Outputs
+    from cwmglm_cli.cli.outputs import EXIT_NOT_CONVERGED, Outputs
 
     outputs, options = Outputs(given), pick(given, *_MODEL)
     _check_files(given)
@@ -108,7 +108,7 @@ def dp(given: Given) -> int:
             outputs.write_columns(result.columns(**pick(given, *o.NEW_COLUMNS)))
     finally:
         outputs.deliver(result.fit, data)
-    return 0 if result.fit.converged else NOT_CONVERGED
+    return 0 if result.fit.converged else EXIT_NOT_CONVERGED
 
 
 def _check_files(given: Given) -> None:
@@ -131,14 +131,14 @@ def _open_test(
     given: Given, specification: Specification
 ) -> tuple[pd.DataFrame | None, Outputs | None]:
     """The test rows, and what will write them with their predictions."""
-    from cwmglm_cli.cli.inputs import open_source, read_columns, spelling_in
+    from cwmglm_cli.cli.inputs import open_source, present_in, read_columns
     from cwmglm_cli.cli.outputs import Outputs
 
     if given["test"] is None:
         return None, None
     names = [name for name in specification.columns if name != specification.y]
     source = open_source(given | {"data": given["test"]}, names)
-    names += [name for name in [specification.y] if name and spelling_in(source, name)]
+    names += present_in(source, filter(None, [specification.y]))
     if given["test_out"] is None:
         return read_columns(source, names), None
     outputs = Outputs({"out": given["test_out"], "replace": given["replace"]})

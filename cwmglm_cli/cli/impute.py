@@ -67,7 +67,7 @@ def impute(given: Given) -> int:
     """
     from cwmglm_cli.api import imputation
     from cwmglm_cli.cli.inputs import load_fit, model_options, open_source
-    from cwmglm_cli.cli.outputs import NOT_CONVERGED, Outputs
+    from cwmglm_cli.cli.outputs import EXIT_NOT_CONVERGED, Outputs
     from cwmglm_cli.files.models import save
     from cwmglm_cli.files.writing import TABLE_SUFFIXES, check_target
 
@@ -91,7 +91,7 @@ def impute(given: Given) -> int:
     if given["out"]:
         _write(source, result, given["out"])
     outputs.print(result)
-    return 0 if result.m or result.fit.converged else NOT_CONVERGED
+    return 0 if result.m or result.fit.converged else EXIT_NOT_CONVERGED
 
 
 def _check_room(given: Given, stored: pd.DataFrame) -> None:
@@ -111,14 +111,14 @@ def _take_model_argument(given: Given) -> None:
 
 def _read(source: DataFile, options: dict[str, Any], model: Fit | None) -> pd.DataFrame:
     from cwmglm_cli.api.imputation_plan import names_variables
-    from cwmglm_cli.cli.inputs import read_columns, read_sample, spelling_in
+    from cwmglm_cli.cli.inputs import present_in, read_columns, read_sample
     from cwmglm_cli.stata.options import specify_grid
 
     if model is None and names_variables(options):
         return read_sample(source, specify_grid(options, source.columns)[0])
     if model is None:
         return read_columns(source, source.columns)
-    names = [name for name in model.specification.columns if spelling_in(source, name)]
+    names = present_in(source, model.specification.columns)
     return read_columns(source, [*names, *(source.columns if "if_" in options else ())])
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from cwmglm_cli.api.keywords import COLUMN_KEYWORDS
 from cwmglm_cli.cli.command import Given
 from cwmglm_cli.cli.terminal import warn
 from cwmglm_cli.core.errors import InputError
@@ -23,9 +24,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from cwmglm_cli.core.codebook import Codebook
+    from cwmglm_cli.core.dp.results import DPFit
     from cwmglm_cli.files.reading import DataFile
-
-_COLUMN_OPTIONS = ("posterior", "map", "yhat")
 
 
 def model_options(given: Given) -> dict[str, Any]:
@@ -38,7 +38,7 @@ def model_options(given: Given) -> dict[str, Any]:
     options, output = merge_line(given.get("stata_line"), flags, reads=True)
     if given.get("out") is None and not given.get("write_back"):
         # A pasted line should run, though here no data set is in memory to take its columns.
-        for name in _COLUMN_OPTIONS:
+        for name in COLUMN_KEYWORDS:
             if given.get(name) is None and output.pop(name, None):
                 warn([f"{name}() is ignored. Add --out FILE or --write-back to keep its columns."])
     given.update(output)
@@ -67,6 +67,11 @@ def open_source(
     return source
 
 
+def open_for_model(given: Given, model: Fit | DPFit) -> DataFile:
+    """The command's DATA, to be read as a saved model's own data were."""
+    return open_source(given, model.specification.columns, model.codebook)
+
+
 def read_sample(
     source: DataFile, *specifications: Specification, extra: Iterable[str] = ()
 ) -> pd.DataFrame:
@@ -85,11 +90,11 @@ def optional_data(given: Given, model: Fit) -> pd.DataFrame | None:
     """The model's columns of `--data`, if that was given."""
     if given["data"] is None:
         return None
-    return read_own_sample(open_source(given, model.specification.columns, model.codebook), model)
+    return read_own_sample(open_for_model(given, model), model)
 
 
-def tested_columns(given: Given, source: DataFile) -> list[str]:
-    """Those in `--if`. Their names there are spelt out, since only they will be read."""
+def if_columns(given: Given, source: DataFile) -> list[str]:
+    """Those that `--if` reads. Their names there are spelt out, since only they will be read."""
     if not (given["if_"] or "").strip():
         return []
     given["if_"] = with_full_names(given["if_"], Columns(source.columns))
@@ -106,7 +111,7 @@ def read_unless_sharded(
 
         if is_parquet(source.path):
             wanting_rows = [
-                name for name in (*_COLUMN_OPTIONS, "plot", "na_values") if given.get(name)
+                name for name in (*COLUMN_KEYWORDS, "plot", "na_values") if given.get(name)
             ] + ["pool"] * specification.pool
             if not wanting_rows:
                 return None
@@ -135,10 +140,20 @@ def weight_columns(source: DataFile, specification: Specification) -> list[str]:
     """Those that the model's weight needs; none if the data lack one."""
     if not (weight := specification.weight) or weight in source.columns:
         return [weight] if weight else []
+    return columns_if_present(source, weight) if is_expression(weight) else []
+
+
+def columns_if_present(source: DataFile, expression: str | None) -> list[str]:
+    """Those that an expression reads; none if the data lack one."""
     try:
-        return variables_in(weight, Columns(source.columns)) if is_expression(weight) else []
+        return variables_in(expression, Columns(source.columns)) if expression else []
     except InputError:
         return []
+
+
+def present_in(source: DataFile, names: Iterable[str]) -> list[str]:
+    """Those of `names` that the data have, in any case."""
+    return [name for name in names if spelling_in(source, name)]
 
 
 def spelling_in(source: DataFile, name: str) -> str | None:

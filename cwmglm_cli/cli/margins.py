@@ -34,12 +34,12 @@ def margins(given: Given) -> int:
     the mixture's effect is split into what acts through the regressions and through the classes.
     """
     from cwmglm_cli.api import postestimation
-    from cwmglm_cli.cli.inputs import load_fit, open_source, read_own_sample, tested_columns
+    from cwmglm_cli.cli.inputs import if_columns, load_fit, open_for_model, read_own_sample
     from cwmglm_cli.cli.outputs import Outputs
 
     outputs, model = Outputs(given), load_fit(given["model"], given["class_names"])
     with progress_bar():
-        source = open_source(given, model.specification.columns, model.codebook)
-        data = read_own_sample(source, model, tested_columns(given, source))
+        source = open_for_model(given, model)
+        data = read_own_sample(source, model, if_columns(given, source))
         result = postestimation.margins(model, data, **pick(given, *_SETTINGS))
     return outputs.deliver(result)

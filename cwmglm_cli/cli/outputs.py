@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
     from cwmglm_cli.files.reading import DataFile
 
-NOT_CONVERGED = 3
+EXIT_NOT_CONVERGED = 3
 
 
 class Outputs:
@@ -119,7 +119,7 @@ class Outputs:
             self.print(result)
             raise
         self.print(result)
-        return 0 if getattr(model, "converged", True) else NOT_CONVERGED
+        return 0 if getattr(model, "converged", True) else EXIT_NOT_CONVERGED
 
     def print(self, result: Any) -> None:
         """Print the result, unless data are going to standard output; then its warnings."""

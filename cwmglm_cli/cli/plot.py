@@ -1,12 +1,8 @@
 """`cwmglm plot`."""
 
-from collections.abc import Sequence
-from typing import Any
-
 from cwmglm_cli.cli import options as o
 from cwmglm_cli.cli.command import Given, Option, command, pick
 from cwmglm_cli.cli.terminal import progress_bar
-from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.output.figures.files import file_format
 from cwmglm_cli.output.figures.kinds import KIND_NAMES
 
@@ -61,11 +57,12 @@ def plot(given: Given) -> int:
     """
     from cwmglm_cli.api import plots
     from cwmglm_cli.cli.inputs import (
+        columns_if_present,
+        if_columns,
         load_model,
-        open_source,
+        open_for_model,
+        present_in,
         read_columns,
-        spelling_in,
-        tested_columns,
         weight_columns,
     )
     from cwmglm_cli.cli.targets import check_targets
@@ -77,22 +74,12 @@ def plot(given: Given) -> int:
     model, data = load_model(given["model"]), None
     with progress_bar():
         if given["data"] is not None:
-            source = open_source(given, model.specification.columns, model.codebook)
-            names = [name for name in model.specification.columns if spelling_in(source, name)]
+            source = open_for_model(given, model)
+            names = present_in(source, model.specification.columns)
             names += weight_columns(source, model.specification)
-            tested = tested_columns(given, source) or _own_tested(model, source.columns)
-            data = read_columns(source, names + tested)
+            own_if = model.specification.if_  # Other data need not have its variables.
+            names += if_columns(given, source) or columns_if_present(source, own_if)
+            data = read_columns(source, names)
         figure = plots.plot(model, data, **pick(given, *_SETTINGS))
         plots.save_figure(figure, given["out"])
     return 0
-
-
-def _own_tested(model: Any, columns: Sequence[str]) -> list[str]:
-    """The variables of the model's own `if`, which other data need not have."""
-    from cwmglm_cli.stata.expression import variables_in
-    from cwmglm_cli.stata.varlist import Columns
-
-    try:
-        return variables_in(own, Columns(columns)) if (own := model.specification.if_) else []
-    except InputError:
-        return []

@@ -33,11 +33,11 @@ def predict(given: Given) -> int:
     """
     from cwmglm_cli.api import prediction
     from cwmglm_cli.cli.inputs import (
+        if_columns,
         load_model,
         open_source,
+        present_in,
         read_columns,
-        spelling_in,
-        tested_columns,
     )
     from cwmglm_cli.cli.outputs import Outputs
 
@@ -48,8 +48,8 @@ def predict(given: Given) -> int:
         names = s.columns_of(prediction.prediction_inputs(model))
         source = open_source(given, names or s.columns, model.codebook)
         outcomes = s.columns_of(filter(None, (s.y, s.event)))
-        names += [name for name in outcomes if spelling_in(source, name)]
-        names += tested_columns(given, source)
+        names += present_in(source, outcomes)
+        names += if_columns(given, source)
         columns = prediction.predict(model, read_columns(source, names), **pick(given, *_SETTINGS))
     if outputs.writes_data:
         outputs.plan_columns(source, list(columns.columns), model.specification)

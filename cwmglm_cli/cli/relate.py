@@ -31,14 +31,14 @@ def relate(given: Given) -> int:
     and the ML method for predictors. DATA must hold the rows that the model was fitted to.
     """
     from cwmglm_cli.api import postestimation
-    from cwmglm_cli.cli.inputs import load_fit, open_source, read_sample
+    from cwmglm_cli.cli.inputs import load_fit, open_for_model, read_sample
     from cwmglm_cli.cli.outputs import Outputs
     from cwmglm_cli.stata.terms import expand_terms, term_text
     from cwmglm_cli.stata.varlist import Columns
 
     outputs, model = Outputs(given), load_fit(given["model"], given["class_names"])
     with progress_bar():
-        source = open_source(given, model.specification.columns, model.codebook)
+        source = open_for_model(given, model)
         terms = {
             option: expand_terms(value, Columns(source.columns))
             for option, value in pick(given, *_VARIABLES).items()

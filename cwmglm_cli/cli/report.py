@@ -20,7 +20,7 @@ def report(given: Given) -> int:
     must be what the model was fitted to. The figures show its rows: mind that before sharing it.
     """
     from cwmglm_cli.api import plots
-    from cwmglm_cli.cli.inputs import load_model, open_source, read_sample
+    from cwmglm_cli.cli.inputs import load_model, open_for_model, read_sample
     from cwmglm_cli.cli.targets import check_targets
     from cwmglm_cli.files.atomic import atomic_write
     from cwmglm_cli.files.writing import check_target
@@ -30,9 +30,7 @@ def report(given: Given) -> int:
         check_target(given["out"], replace=bool(given["replace"]), suffixes=(".html", ".htm"))
     model = load_model(given["model"])
     with progress_bar():
-        data = read_sample(
-            open_source(given, model.specification.columns, model.codebook), model.specification
-        )
+        data = read_sample(open_for_model(given, model), model.specification)
         name = None if given["data"] == "-" else given["data"]
         page = plots.report(model, data, data_file=name, **pick(given, *_SETTINGS, *o.READING))
     if given["out"] == "-":

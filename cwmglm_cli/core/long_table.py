@@ -46,18 +46,18 @@ class Estimate:
 
 
 def least_df(parameters: Iterable[Estimate]) -> float | None:
-    """The degrees of freedom of a function of pooled estimates."""
+    """The degrees of freedom of a function of pooled estimates: the least of theirs."""
     return min((p.df for p in parameters if p.df), default=None)
 
 
-class Shown:
+class NotebookDisplay:
     """A result that a notebook shows as its tables."""
 
     def _repr_html_(self) -> str:
         return str(resolve_name("cwmglm_cli.output.html:notebook_html")(self))
 
 
-class Estimated(Shown, ABC):
+class Estimated(NotebookDisplay, ABC):
     """A model whose parameters make one long table."""
 
     @property
@@ -84,15 +84,19 @@ def _exp(value: float) -> float:
 
 
 def _interval(parameter: Estimate, width: float) -> tuple[float, float]:
-    """Symmetric on the scale where the parameter is unbounded."""
+    """A Wald interval on the scale where the parameter is unbounded, carried back.
+
+    `width` is the critical value times the standard error. By the delta method it is width / v for
+    the log of a positive v, and width / (v (1 - v)) for the logit of a probability.
+    """
     value = parameter.estimate
     if parameter.range == "real":
         return value - width, value + width
     if parameter.range == "positive" and value > 0:
         return value * _exp(-width / value), value * _exp(width / value)
     if parameter.range == "unit" and 0 < value < 1:
-        against, spread = (1 - value) / value, width / (value * (1 - value))
-        return 1 / (1 + against * _exp(spread)), 1 / (1 + against * _exp(-spread))
+        odds_against, spread = (1 - value) / value, width / (value * (1 - value))
+        return 1 / (1 + odds_against * _exp(spread)), 1 / (1 + odds_against * _exp(-spread))
     return value, value
 
 
@@ -102,9 +106,10 @@ def estimate_rows(
     level: float,
     eform: bool,
 ) -> list[dict[str, Any]]:
-    """The long table. A bootstrap adds its percentile interval as `pct_low` and `pct_high`.
+    """The long table. With `eform` a coefficient b becomes exp(b), with the error exp(b) se(b).
 
-    Pooling adds `df` and `fmi`, and `z` is then Student's t.
+    Its z and p still test b = 0. A bootstrap adds its percentile interval as `pct_low` and
+    `pct_high`. Pooling adds `df` and `fmi`, and `z` is then Student's t.
     """
     tail = tail_share(level)
     pooled = any(parameter.df for parameter in parameters)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from cwmglm_cli.core.codebook import Codebook
 from cwmglm_cli.core.errors import InputError
-from cwmglm_cli.core.long_table import Estimate, Estimated, Shown, estimate_rows
+from cwmglm_cli.core.long_table import Estimate, Estimated, NotebookDisplay, estimate_rows
 from cwmglm_cli.core.specification import Specification
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class RowCounts:
 
 @dataclass(frozen=True)
 class ClassDeviance:
-    """Within a class: the total, explained and residual deviance."""
+    """The deviance within a class, and its explained and residual parts. r2 = ewd / wd."""
 
     wd: float
     ewd: float
@@ -45,7 +45,10 @@ class ClassDeviance:
 
 @dataclass(frozen=True)
 class Deviance:
-    """td = bd + ewd + rwd."""
+    """Total = between classes + explained within + residual within: td = bd + ewd + rwd.
+
+    r2 = ewd / (ewd + rwd), and `local` has each class's part.
+    """
 
     td: float
     bd: float
@@ -125,7 +128,7 @@ class BootstrapReport:
 
 @dataclass(frozen=True)
 class GoodnessOfFit:
-    """A latent class model against the table of its `n` complete rows."""
+    """A latent class model against the table of its `n` complete rows: G² and Pearson's X²."""
 
     g2: float
     x2: float
@@ -139,7 +142,7 @@ class GoodnessOfFit:
 
 @dataclass(frozen=True)
 class BivariateResidual:
-    """How much two items are related beyond what the classes explain."""
+    """Pearson's X² of two items' table over its df: how they are related within the classes."""
 
     first: str
     second: str
@@ -159,7 +162,9 @@ class Fit(Estimated):
     k: int
     loglik: float
     loglik_complete: float
+    """With the posteriors z in place of the classes: loglik + sum z log z."""
     df: int
+    """The number of free parameters."""
     converged: bool
     iterations: int
     trace: tuple[float, ...] = field(repr=False)
@@ -167,7 +172,9 @@ class Fit(Estimated):
     search: SearchReport = field(repr=False)
     criteria: Mapping[str, float | None]
     entropy: float | None
+    """1 + sum z log z / (n log k), which is 1 if every class is certain."""
     prior: tuple[float, ...]
+    """The mixing proportions; with `concomitant`, the mean posteriors."""
     sizes: tuple[int, ...]
     """By modal class."""
     mean_posteriors: tuple[tuple[float | None, ...], ...] = field(repr=False)
@@ -178,8 +185,10 @@ class Fit(Estimated):
     class_labels: tuple[str, ...] = ()
     """With `labels` or a variable of `initial` labels: the level that each class stands for."""
     ari: float | None = None
+    """The adjusted Rand index of the modal classes with the `truth` variable."""
     truth: CrossTable | None = field(default=None, repr=False)
     clusters: int | None = field(default=None, repr=False)
+    """How many the cluster-robust or cluster-bootstrap standard errors rest on."""
     identified: bool = field(default=True, repr=False)
     bootstrap: BootstrapReport | None = field(default=None, repr=False)
     rivals: tuple[Rival, ...] = field(default=(), repr=False)
@@ -222,7 +231,7 @@ class Fit(Estimated):
 
     @property
     def occ(self) -> tuple[float | None, ...]:
-        """The odds of correct classification: those of `appa` over those of the prior."""
+        """The odds of correct classification: (appa / (1 - appa)) / (prior / (1 - prior))."""
         return tuple(
             None if own is None or own > 1 - 1e-12 else own / (1 - own) * (1 - prior) / prior
             for own, prior in zip(self.appa, self.prior, strict=True)
@@ -286,7 +295,10 @@ class Candidate:
 
 @dataclass(frozen=True)
 class ClassCountTest:
-    """The parametric bootstrap test of k classes against k + 1."""
+    """The parametric bootstrap test of k classes against k + 1.
+
+    `statistic` is twice the gain in log-likelihood, and p = (1 + exceedances) / (1 + valid).
+    """
 
     k: int
     vcov: str | None
@@ -299,7 +311,7 @@ class ClassCountTest:
 
 
 @dataclass(frozen=True)
-class Ranking(Shown):
+class Ranking(NotebookDisplay):
     """Models on one sample, ranked by a criterion: what `select` and `compare` return."""
 
     criterion: str

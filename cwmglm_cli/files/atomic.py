@@ -38,7 +38,7 @@ def write_errors(path: str | Path) -> Iterator[None]:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.{advice}") from error
 
 
-def rehearse(path: Path) -> None:
+def check_writable(path: Path) -> None:
     """Fail now if the name is invalid, the folder takes no file, or a program holds this one."""
     if path.exists():
         path.open("r+b").close()

@@ -38,7 +38,7 @@ def clean(cell: str) -> str:
 
 def decimal_mark(cells: pa.Array) -> str | None:
     """The mark that most of these cells' numbers use; None if they do not show it."""
-    points, commas = (_proofs(cells, mark).sum() for mark in ".,")
+    points, commas = (_shows_mark(cells, mark).sum() for mark in ".,")
     return "," if commas > points else "." if points else None
 
 
@@ -53,11 +53,13 @@ def plain_numbers(cells: pa.Array, mark: str) -> Array | None:
     except pa.ArrowInvalid:
         return None
     # The search for codes is slow, so it skips 0.5 and what is short and starts otherwise.
-    zero_first = _flags(pc.starts_with(cells, "0")) & ~_flags(pc.starts_with(cells, "0."))
-    if matching(cells.filter(pa.array(zero_first | (np.abs(numbers) >= 1e6))), _CODE).any():
+    zero_first = _as_booleans(pc.starts_with(cells, "0")) & ~_as_booleans(
+        pc.starts_with(cells, "0.")
+    )
+    if matches(cells.filter(pa.array(zero_first | (np.abs(numbers) >= 1e6))), _CODE).any():
         return None
     # 250.1 and 250.10 can both occur only where cells end in 0 and differ in their decimals.
-    if (_flags(pc.ends_with(cells, "0")) & (np.floor(numbers) < numbers)).any():
+    if (_as_booleans(pc.ends_with(cells, "0")) & (np.floor(numbers) < numbers)).any():
         decimals = pc.subtract(pc.binary_length(cells), pc.find_substring(cells, "."))
         return numbers if pc.min(decimals) == pc.max(decimals) else None
     return numbers
@@ -80,8 +82,8 @@ class Cells:
         words = self._cleaned(encoded.dictionary)
         absent = MISSING_NUMBER if self.reading.na_values is None else ()
         present = pc.if_else(pc.is_in(words, pa.array(absent, words.type)), None, words)
-        values = None if as_text else self._truths_or_moments(present)
-        if values is None and not matching(present, LIST_OF_CHOICES).any():
+        values = None if as_text else self._booleans_or_dates(present)
+        if values is None and not matches(present, LIST_OF_CHOICES).any():
             values = self._numbers(name, present, codes, as_text)
         if values is None:
             values = pd.array(pc.replace_substring_regex(words, FORMULA_GUARD, r"\1"), TEXT)
@@ -100,7 +102,7 @@ class Cells:
             missing = pc.or_(missing, pc.and_(usual, pc.not_equal(words, raw)))
         return pc.if_else(missing, None, words)
 
-    def _truths_or_moments(self, words: pa.Array) -> Any:
+    def _booleans_or_dates(self, words: pa.Array) -> Any:
         """Dates whose order is unclear stay text, until a model needs them."""
         if not len(filled := words.drop_null()):
             return None
@@ -112,21 +114,21 @@ class Cells:
             found = [np.array(times, "m8[us]")]
         else:
             return None
-        places = np.where(matching(words, ""), np.cumsum(matching(words, "")) - 1, -1)
+        places = np.where(matches(words, ""), np.cumsum(matches(words, "")) - 1, -1)
         return pd.array(found[0]).take(places, allow_fill=True) if len(found) == 1 else None
 
     def _numbers(self, name: str, words: pa.Array, codes: Array, as_text: bool) -> Any:
         """Doubles; or their plain spelling as text, if some are codes or are no number."""
         spelt = pc.replace_substring(pc.replace_substring(words, "\u202f", " "), "−", "-")
         mark = self.reading.decimal or decimal_mark(spelt) or self.mark
-        stray = mark == "," and 2 * _proofs(spelt, ",").sum() < len(spelt)
+        stray = mark == "," and 2 * _shows_mark(spelt, ",").sum() < len(spelt)
         mark = self.mark if stray else mark  # One comma among whole numbers is a slip.
-        is_number, counts = matching(spelt, _number(mark)), np.bincount(codes[codes >= 0])
-        is_word = matching(words, "") & ~is_number
+        is_number, counts = matches(spelt, _number(mark)), np.bincount(codes[codes >= 0])
+        is_word = matches(words, "") & ~is_number
         if counts[is_word].sum() > (0 if self.for_copy else counts[is_number].sum()):
             return None
-        grouped = is_number & matching(spelt, re.escape(_OTHER[mark]))
-        unclear = grouped & matching(spelt, f"^{_AMBIGUOUS}$")
+        grouped = is_number & matches(spelt, re.escape(_OTHER[mark]))
+        unclear = grouped & matches(spelt, f"^{_AMBIGUOUS}$")
         if unclear.any() and not self.reading.decimal and not (grouped & ~unclear).any():
             if self.for_copy:
                 return None
@@ -138,7 +140,7 @@ class Cells:
             )
         plain = pc.replace_substring_regex(spelt, f"[{_OTHER[mark]} ']", "")
         plain = pc.if_else(is_number, pc.replace_substring(plain, ",", "."), words)
-        if not (as_text or is_word.any()) and not matching(plain, _CODE).any():
+        if not (as_text or is_word.any()) and not matches(plain, _CODE).any():
             numbers = plain.cast(pa.float64()).to_numpy(zero_copy_only=False)
             fractions = np.floor(numbers) < numbers
             if len(pc.unique(plain.filter(pa.array(fractions)))) == len(
@@ -146,7 +148,7 @@ class Cells:
             ):
                 return pd.arrays.NumpyExtensionArray(numbers)
         # Spaces within a code, as in a postcode, are not thousands.
-        return pd.array(pc.if_else(matching(words, "[.,]"), plain, words), TEXT)
+        return pd.array(pc.if_else(matches(words, "[.,]"), plain, words), TEXT)
 
 
 def _number(mark: str) -> str:
@@ -155,16 +157,16 @@ def _number(mark: str) -> str:
     return rf"(?i)^[+-]?({plain}|{grouped})$"
 
 
-def _proofs(cells: pa.Array, mark: str) -> Array:
+def _shows_mark(cells: pa.Array, mark: str) -> Array:
     """Which are numbers with this decimal mark, and none with the other."""
-    marked = matching(cells, "[.,]") & ~matching(cells, f"^{_AMBIGUOUS}$")
-    return np.asarray(marked & matching(cells, _number(mark)))
+    marked = matches(cells, "[.,]") & ~matches(cells, f"^{_AMBIGUOUS}$")
+    return np.asarray(marked & matches(cells, _number(mark)))
 
 
-def matching(cells: pa.Array, pattern: str) -> Array:
+def matches(cells: pa.Array, pattern: str) -> Array:
     """Which cells hold the pattern. A null holds none, not even the empty one."""
-    return _flags(pc.match_substring_regex(cells, pattern))
+    return _as_booleans(pc.match_substring_regex(cells, pattern))
 
 
-def _flags(truths: pa.Array) -> Array:
+def _as_booleans(truths: pa.Array) -> Array:
     return np.asarray(truths.fill_null(False).to_numpy(zero_copy_only=False))

@@ -18,10 +18,10 @@ from cwmglm_cli.files.cells import (
     LIST_OF_CHOICES,
     Cells,
     decimal_mark,
-    matching,
+    matches,
     text_cells,
 )
-from cwmglm_cli.files.headers import Header, Rows, further_header_rows
+from cwmglm_cli.files.headers import Header, TextRows, further_header_rows
 from cwmglm_cli.files.tables import Reading, Table, make_frame
 
 _LABEL_COLUMNS = 2
@@ -38,7 +38,9 @@ class Grid(Table):
     is_text = False
     """Whether its cells can go to another text file as they are, with no guard against formulas."""
 
-    def __init__(self, name: str, reading: Reading, header: Header, body: Rows, mark: str) -> None:
+    def __init__(
+        self, name: str, reading: Reading, header: Header, body: TextRows, mark: str
+    ) -> None:
         self.name, self.reading, self.header, self.columns = name, reading, header, header.names
         self.is_whole_file = header.first_data_row == (not reading.no_header)
         self.skipped = 0 if reading.no_header else further_header_rows(body)
@@ -68,13 +70,13 @@ class Grid(Table):
                 columns |= {name: cells} if name else {}
                 continue
             if not for_copy and position < _LABEL_COLUMNS:
-                found = np.flatnonzero(matching(cells, totals.LABEL))
+                found = np.flatnonzero(matches(cells, totals.LABEL))
                 labels |= zip(found.tolist(), cells.take(found).to_pylist(), strict=True)
             if name:
                 columns[name] = reader.column(name, cells, position in as_text)
-                if columns[name].dtype.kind == "M" and matching(cells, _YEAR_LAST).any():
+                if columns[name].dtype.kind == "M" and matches(cells, _YEAR_LAST).any():
                     year_last.append(name)
-                plain -= {name} if for_copy and matching(cells, FORMULA_GUARD).any() else set()
+                plain -= {name} if for_copy and matches(cells, FORMULA_GUARD).any() else set()
         columns = {name: _as_stored(values) for name, values in columns.items()}
         if self.skipped:
             notes.append(f"{self.name} has {self.skipped} more header row(s), which are not data.")

@@ -16,7 +16,7 @@ from cwmglm_cli.files.tables import Reading
 SAMPLE_ROWS = 200
 _NUMBER = re.compile(r"[+-]?[.,]?\d[\d.,]*([eE][+-]?\d+)?")
 
-Rows = Sequence[Sequence[str]]
+TextRows = Sequence[Sequence[str]]
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Header:
         return [position[name] for name in names]
 
 
-def find_header(rows: Rows, reading: Reading, file: str) -> Header:
+def find_header(rows: TextRows, reading: Reading, file: str) -> Header:
     """The names, and where the data begin."""
     if reading.no_header:
         first = next((index for index, row in enumerate(rows) if not _is_comment(row)), 0)
@@ -44,7 +44,7 @@ def find_header(rows: Rows, reading: Reading, file: str) -> Header:
     return name_columns(rows[index], index + 1, rows[index + 1 :])
 
 
-def _header_row(rows: Rows, hints: Sequence[str], file: str) -> int:
+def _header_row(rows: TextRows, hints: Sequence[str], file: str) -> int:
     """The first row that holds the most of the variables asked for, and spans the table."""
     filled = [sum(map(bool, row)) for row in rows]
     usual = median_high(filled[-50:])
@@ -80,7 +80,7 @@ def hints_held(row: Sequence[str], hints: Sequence[str]) -> int:
     return sum(any(fnmatchcase(cell, pattern) for cell in cells) for pattern in patterns)
 
 
-def name_columns(cells: Sequence[str], first_data_row: int, body: Rows) -> Header:
+def name_columns(cells: Sequence[str], first_data_row: int, body: TextRows) -> Header:
     """A blank or a repeated name becomes v1, v2, ... by its place, as in Stata."""
     # A filled column past the last name counts only if the header has a blank cell for it.
     width = max([_extent(cells), *(min(_extent(row), len(cells)) for row in body)])
@@ -97,7 +97,7 @@ def name_columns(cells: Sequence[str], first_data_row: int, body: Rows) -> Heade
     return Header(first_data_row, tuple(names), repeated)
 
 
-def further_header_rows(body: Rows) -> int:
+def further_header_rows(body: TextRows) -> int:
     """How many rows under the names give units or questions: words above numbers and dates."""
 
     def is_value(cell: str) -> bool:

@@ -16,11 +16,11 @@ import pandas as pd
 
 from cwmglm_cli.core.errors import InputError, did_you_mean
 from cwmglm_cli.files.atomic import is_stream
-from cwmglm_cli.files.tables import Reading, Table, for_a_model, library_errors
+from cwmglm_cli.files.tables import PARQUET_SUFFIXES, Reading, Table, for_a_model, library_errors
 
 # The formats that a library opens by name. Each module is imported only when it is needed.
 _TABLES = {
-    "parquet:ParquetTable": (".parquet", ".pq"),
+    "parquet:ParquetTable": PARQUET_SUFFIXES,
     "excel:ExcelTable": (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
     "readstat:ReadstatTable": (".sav", ".zsav", ".por", ".sas7bdat", ".xpt"),
     "rds:RdsTable": (".rds",),

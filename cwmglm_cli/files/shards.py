@@ -10,7 +10,7 @@ import pandas as pd
 
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.files.foreign.parquet import ParquetTable
-from cwmglm_cli.files.tables import for_a_model, library_errors
+from cwmglm_cli.files.tables import PARQUET_SUFFIXES, for_a_model, library_errors
 
 # Shards depend on the data alone, so that sums keep their order on any cluster.
 _WANTED_SHARDS = 16
@@ -34,7 +34,7 @@ class Shard(NamedTuple):
 
 def is_parquet(path: Path) -> bool:
     """Whether the path names a Parquet file or a folder of them."""
-    return path.is_dir() or path.suffix.lower() in (".parquet", ".pq")
+    return path.is_dir() or path.suffix.lower() in PARQUET_SUFFIXES
 
 
 def _stamp(path: str) -> tuple[int, int]:

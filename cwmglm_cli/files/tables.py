@@ -13,6 +13,7 @@ import pandas as pd
 from cwmglm_cli.core.data.types import as_number, as_text, typed
 from cwmglm_cli.core.errors import CwmglmError, InputError
 
+PARQUET_SUFFIXES = (".parquet", ".pq")
 TEXT = pd.StringDtype("pyarrow", np.nan)
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from cwmglm_cli.core.data.types import BY_COLUMN, as_quantity
 from cwmglm_cli.core.errors import InputError
-from cwmglm_cli.files.atomic import atomic_write, is_stream, locked, rehearse, write_errors
+from cwmglm_cli.files.atomic import atomic_write, check_writable, is_stream, locked, write_errors
 from cwmglm_cli.files.dta import appender
 from cwmglm_cli.files.dta.formats import with_first_days
 from cwmglm_cli.files.dta.reader import StataTable
@@ -64,7 +64,7 @@ def _check_place(path: Path, replace: bool) -> None:
         raise InputError(f"Cannot write {path}: there is no folder {folder}.")
     if not os.access(folder, os.W_OK | os.X_OK):
         raise InputError(f"Cannot write {path}: the folder {folder} is read-only.")
-    rehearse(path)
+    check_writable(path)
 
 
 def csv_text(frame: pd.DataFrame) -> str:

@@ -8,7 +8,7 @@ from cwmglm_cli.core.dp.diagnostics import LEAST_ESS, MOST_RHAT
 from cwmglm_cli.core.dp.results import DPFit
 from cwmglm_cli.output.estimate_cells import with_headings
 from cwmglm_cli.output.fit_header import row_facts
-from cwmglm_cli.output.tables import Row, Table, count, counted, figure, fixed
+from cwmglm_cli.output.tables import Row, Table, count, counted, fixed, significant
 from cwmglm_cli.output.view import View
 from cwmglm_cli.output.wording import Worded, Wording
 from cwmglm_cli.stata.terms import term_text
@@ -39,7 +39,7 @@ _REGRESSION_TERMS = {"glm": "{}", "dispersion": "Residual {}", "zero": "Logit of
 _RARE = 0.005
 _UNCERTAIN = 0.7
 
-Estimates = Sequence[Mapping[str, Any]]
+_EstimateRows = Sequence[Mapping[str, Any]]
 
 
 def tables(fit: DPFit, view: View) -> list[Table]:
@@ -131,7 +131,7 @@ def _partition(fit: DPFit) -> Table:
     return Table(f"Point partition with {counted(fit.k, 'cluster')}", header, rows, notes)
 
 
-def _regressions(fit: DPFit, estimates: Estimates, view: View) -> Table:
+def _regressions(fit: DPFit, estimates: _EstimateRows, view: View) -> Table:
     ratios = {"binomial": "odds ratios", "poisson": "rate ratios", "zigaussian": "odds ratios of 0"}
     title = f"Regression of {fit.specification.y} by cluster"
     title += f", with {ratios[fit.family]}" if view.eform and fit.family in ratios else ""
@@ -139,7 +139,7 @@ def _regressions(fit: DPFit, estimates: Estimates, view: View) -> Table:
 
 
 def _parameters(
-    fit: DPFit, title: str, estimates: Estimates, terms: Mapping[str, str], view: View
+    fit: DPFit, title: str, estimates: _EstimateRows, terms: Mapping[str, str], view: View
 ) -> Table:
     rows: list[Row] = []
     wording = Wording(fit.codebook, None)
@@ -161,5 +161,7 @@ def _worded(wording: Wording, row: Mapping[str, Any], pattern: str) -> Worded:
 
 
 def _cells(row: Mapping[str, Any]) -> tuple[str, ...]:
-    median, low, high = (figure(row[key], row["se"]) for key in ("estimate", "ci_low", "ci_high"))
-    return median, figure(row["se"]), low, high
+    median, low, high = (
+        significant(row[key], row["se"]) for key in ("estimate", "ci_low", "ci_high")
+    )
+    return median, significant(row["se"]), low, high

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from cwmglm_cli.core.long_table import Estimate
-from cwmglm_cli.output.tables import Row, figure, fixed, p_value, statistic
+from cwmglm_cli.output.tables import Row, fixed, p_value, significant, statistic
 from cwmglm_cli.output.wording import Worded
 
 FLAG_NOTE = "flagged: on a boundary, separated, or informed by no row; it has no standard error."
@@ -20,7 +20,7 @@ class Entry(NamedTuple):
     def cell(self, column: str) -> str:
         value, error = self.numbers[column], self.numbers["se"]
         if column == "se":
-            return "flagged" if self.parameter.flagged else figure(value)
+            return "flagged" if self.parameter.flagged else significant(value)
         if column == "fmi":
             return fixed(value, 2)
         if column in ("z", "p"):
@@ -29,7 +29,7 @@ class Entry(NamedTuple):
             return statistic(value) if column == "z" else p_value(value)
         # The far end of a skewed interval is known no better than its distance from the estimate.
         distance = abs((value or 0) - (self.numbers["estimate"] or 0))
-        return figure(value, error and max(error, distance / 4))
+        return significant(value, error and max(error, distance / 4))
 
 
 def interval_columns(level: float, tests: bool, pooled: bool = False) -> dict[str, str]:

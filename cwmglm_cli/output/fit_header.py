@@ -63,7 +63,7 @@ def estimation(fit: Fit) -> Table:
         ("Convergence", _convergence(fit)),
         ("Complete-data", fixed(fit.loglik_complete, 4) + stata),
     ]
-    if s.time and not s.random:
+    if s.time and not s.random:  # traj's BIC is loglik - df/2 log n, so there larger is better.
         by_subjects, by_rows = (fit.loglik - fit.df / 2 * math.log(n) for n in (fit.n_units, fit.n))
         facts.append(("traj's BIC", f"{by_subjects:.2f} by subjects, {by_rows:.2f} by rows"))
     return Table("Estimation", (), facts)

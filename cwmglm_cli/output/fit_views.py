@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from cwmglm_cli.core.results import CrossTable, Deviance, Fit
 from cwmglm_cli.output.fit_header import CRITERION_NAMES, estimation, header, variable_labels
 from cwmglm_cli.output.parameter_tables import ParameterTables, class_names
-from cwmglm_cli.output.tables import Table, count, figure, fixed, p_value, statistic
+from cwmglm_cli.output.tables import Table, count, fixed, p_value, significant, statistic
 from cwmglm_cli.output.view import View
 
 if TYPE_CHECKING:
@@ -113,12 +113,12 @@ def _criteria(fit: Fit) -> Table:
 
 def _local_deviance(fit: Fit, deviance: Deviance) -> Table:
     rows = [
-        (name, *map(figure, (own.wd, own.ewd, own.rwd)), fixed(own.r2, 4))
+        (name, *map(significant, (own.wd, own.ewd, own.rwd)), fixed(own.r2, 4))
         for name, own in zip(class_names(fit), deviance.local, strict=True)
     ]
     if fit.k > 1:
         totals = deviance.ewd + deviance.rwd, deviance.ewd, deviance.rwd
-        rows.append(("Overall", *map(figure, totals), fixed(deviance.r2, 4)))
+        rows.append(("Overall", *map(significant, totals), fixed(deviance.r2, 4)))
     columns = ("Class", "Within (WD)", "Explained (EWD)", "Residual (RWD)", "R²")
     return Table("Local deviance", columns, rows)
 
@@ -131,7 +131,7 @@ def _global_deviance(deviance: Deviance) -> Table:
         "Total (TD)": deviance.td,
     }
     rows = [
-        (name, figure(value), fixed(value / deviance.td if deviance.td else None, 4))
+        (name, significant(value), fixed(value / deviance.td if deviance.td else None, 4))
         for name, value in parts.items()
     ]
     return Table("Global deviance", ("Source", "Deviance", "Share of TD"), rows)

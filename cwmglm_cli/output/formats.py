@@ -19,7 +19,7 @@ _VIEWS = {
     "Ranking": "ranking_views",
     "DPFit": "dp_views",
     "DataFrame": "row_views",
-    "Imputation": "imputation",
+    "Imputation": "imputation_views",
     "Derived": "derived_views",
     "JournalTable": "journal.views",
 }

@@ -16,7 +16,7 @@ from cwmglm_cli.output.estimate_cells import (
     with_headings,
 )
 from cwmglm_cli.output.fit_header import link_of
-from cwmglm_cli.output.tables import Row, Table, count, figure, fixed, p_value, statistic
+from cwmglm_cli.output.tables import Row, Table, count, fixed, p_value, significant, statistic
 from cwmglm_cli.output.view import View
 from cwmglm_cli.output.wording import Worded, Wording
 
@@ -68,7 +68,7 @@ class ParameterTables:
     def priors(self) -> Table:
         """With the class sizes. Under a concomitant model the priors are means over the rows."""
         fit, entries = self.fit, self._of("prior")
-        columns = {"Prior": list(map(figure, fit.prior))}
+        columns = {"Prior": list(map(significant, fit.prior))}
         if any(entry.parameter.se for entry in entries):
             for key, name in self._columns(tests=False).items():
                 columns[name] = [entry.cell(key) for entry in entries]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from cwmglm_cli.core.analysis.ranking import OK
 from cwmglm_cli.core.results import Candidate, Ranking
 from cwmglm_cli.output.fit_header import CRITERION_NAMES
 from cwmglm_cli.output.tables import MISSING, Table, count, counted, fixed
@@ -36,15 +37,15 @@ def _models(ranking: Ranking) -> Table:
         name + " *" * (model == ranking.best)
         for name, model in zip(names[first], models, strict=True)
     ]
-    columns, troubled = names | figures, any(model.status != "ok" for model in models)
-    if troubled:
-        columns["Status"] = ["" if model.status == "ok" else model.status for model in models]
+    columns, has_remarks = names | figures, any(model.status != OK for model in models)
+    if has_remarks:
+        columns["Status"] = ["" if model.status == OK else model.status for model in models]
     criterion = CRITERION_NAMES[ranking.criterion]
     title = f"{counted(len(models), 'model')} of {counted(ranking.n, 'observation')}"
     if subjects := ranking.fit.n_subjects:
         title += f" on {counted(subjects, 'subject')}"
-    title += "" if troubled else "; status ok for all"
-    notes = [f"* Best by {criterion} (smaller is better): {described(ranking.best)}."]
+    title += "" if has_remarks else "; status ok for all"
+    notes = [f"* Best by {criterion} (smaller is better): {model_name(ranking.best)}."]
     notes += _equivalents(ranking.models)
     notes += [
         f"{model.name} includes the one-class fit of {', '.join(model.added)}."
@@ -52,7 +53,7 @@ def _models(ranking: Ranking) -> Table:
         if model.added
     ]
     rows = list(zip(*columns.values(), strict=True))
-    return Table(title, list(columns), rows, notes, stubs=len(names), remarks=troubled)
+    return Table(title, list(columns), rows, notes, stubs=len(names), remarks=has_remarks)
 
 
 def _names(models: Sequence[Candidate]) -> dict[str, list[str]]:
@@ -83,7 +84,7 @@ def _figures(models: Sequence[Candidate], criterion: str) -> dict[str, list[str]
     return figures | {name: cells for name, cells in optional.items() if set(cells) != {MISSING}}
 
 
-def described(model: Candidate) -> str:
+def model_name(model: Candidate) -> str:
     """What tells a model from the others."""
     order = model.order and f"order {' '.join(map(str, model.order))}"
     choices = (f"k = {model.k}", model.vcov, model.family, order)

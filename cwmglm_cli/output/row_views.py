@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from cwmglm_cli.output.tables import MISSING, Table, figure
+from cwmglm_cli.output.tables import MISSING, Table, significant
 from cwmglm_cli.output.view import View
 
 
@@ -26,4 +26,6 @@ def frame(rows: pd.DataFrame, view: View) -> pd.DataFrame:
 
 
 def _cell(value: object) -> str:
-    return MISSING if value is None else figure(value) if isinstance(value, float) else str(value)
+    return (
+        MISSING if value is None else significant(value) if isinstance(value, float) else str(value)
+    )

@@ -36,7 +36,7 @@ class Table:
         return bool(self.header) and column >= self.stubs and not is_remark
 
 
-def figure(value: float | None, error: float | None = None) -> str:
+def significant(value: float | None, error: float | None = None) -> str:
     """A number of any size, to at least four significant digits and two of its standard `error`."""
     if value is None or not math.isfinite(value):
         return MISSING

@@ -9,7 +9,7 @@ from rich.cells import cell_len
 
 from cwmglm_cli.output.characters import encodable
 from cwmglm_cli.output.markup import latex, markdown
-from cwmglm_cli.output.tables import Table, figure, p_value
+from cwmglm_cli.output.tables import Table, p_value, significant
 from cwmglm_cli.output.text import text
 
 HOSTILE = [
@@ -21,14 +21,14 @@ HOSTILE = [
 def test_figures_keep_four_digits_at_any_size():
     rng = np.random.default_rng(0)
     for value in rng.normal(size=3000) * 10.0 ** rng.uniform(-14, 14, 3000):
-        assert float(figure(value)) == pytest.approx(value, rel=5.1e-4, abs=0)
-        assert len(figure(value)) <= 10
+        assert float(significant(value)) == pytest.approx(value, rel=5.1e-4, abs=0)
+        assert len(significant(value)) <= 10
 
 
 def test_a_figure_resolves_its_standard_error():
-    assert figure(1e9 + 5.4321, 0.12) == "1000000005.43"
-    assert figure(1.23456789e12, 2e9) == "1.2346e+12"
-    assert [figure(None), figure(float("nan")), figure(0.0)] == [".", ".", "0"]
+    assert significant(1e9 + 5.4321, 0.12) == "1000000005.43"
+    assert significant(1.23456789e12, 2e9) == "1.2346e+12"
+    assert [significant(None), significant(float("nan")), significant(0.0)] == [".", ".", "0"]
     assert [p_value(0.0), p_value(0.0312)] == ["<0.001", "0.031"]
 
 
@@ -37,7 +37,7 @@ def test_text_fits_its_width_and_never_cuts_a_number(seed):
     rng = np.random.default_rng(seed)
     columns, width, remarks = rng.integers(1, 21), int(rng.integers(40, 130)), seed % 2
     values = rng.normal(size=(6, columns)) * 10.0 ** rng.integers(-12, 13, (6, columns))
-    numbers = [list(map(figure, row)) for row in values]
+    numbers = [list(map(significant, row)) for row in values]
     names = ["n年"[rng.integers(2)] * int(rng.integers(1, 70)) for _ in numbers]
     rows = [
         [name, *cells, *["why " * rng.integers(30)] * remarks]

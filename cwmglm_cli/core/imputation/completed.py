@@ -12,14 +12,14 @@ from cwmglm_cli.core.codebook import Variable
 from cwmglm_cli.core.data.matching import Meanings
 from cwmglm_cli.core.data.types import as_quantity, as_temporal, type_of, typed
 from cwmglm_cli.core.errors import InputError
-from cwmglm_cli.core.long_table import Shown
+from cwmglm_cli.core.long_table import NotebookDisplay
 from cwmglm_cli.core.results import Fit
 
 NUMBER_COLUMN, ROW_COLUMN = ".imp", ".id"
 
 
 @dataclass(frozen=True)
-class Imputation(Shown):
+class Imputation(NotebookDisplay):
     """Completed data, and the mixture that they came from."""
 
     data: pd.DataFrame = field(repr=False)

@@ -14,7 +14,7 @@ import pandas as pd
 
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.errors import InputError
-from cwmglm_cli.files.dta.formats import as_counts
+from cwmglm_cli.files.dta.formats import as_stata_numbers
 from cwmglm_cli.files.dta.layout import BLOCK_BYTES, NUMBERS, STRL, Layout
 from cwmglm_cli.files.dta.missing import MISSING, with_codes
 from cwmglm_cli.files.dta.names import stata_name
@@ -97,7 +97,7 @@ def _variable(layout: Layout, series: "pd.Series[Any]", described: Mapping[Any, 
         kind = f"S{values.itemsize}"
     else:
         if series.dtype.kind in "mM":
-            values, form = as_counts(values, form)
+            values, form = as_stata_numbers(values, form)
         else:
             values = values if series.dtype == float else series.to_numpy(float, na_value=np.nan)
         values = with_codes(values, kind := _narrowest(values, series.dtype == np.float32))

@@ -26,12 +26,12 @@ def typed_by_format(values: Array, form: str) -> Array:
     return from_clock(values, *clock) if (clock := clock_of(form)) else values
 
 
-def as_counts(moments: Array, form: str) -> tuple[Array, str]:
+def as_stata_numbers(dates: Array, form: str) -> tuple[Array, str]:
     """Dates or times as Stata's numbers, in `form` if that can show them."""
-    daily = moments.dtype.kind == "M" and are_days(moments)
+    daily = dates.dtype.kind == "M" and are_days(dates)
     if not (clock := clock_of(form)) or (clock[1] > 1 and not daily):
-        form = "%td" if daily else "%tc" if moments.dtype.kind == "M" else "%tcHH:MM:SS"
-    return to_clock(moments, *(clock_of(form) or (None, 1))), form
+        form = "%td" if daily else "%tc" if dates.dtype.kind == "M" else "%tcHH:MM:SS"
+    return to_clock(dates, *(clock_of(form) or (None, 1))), form
 
 
 def with_first_days(frame: pd.DataFrame) -> pd.DataFrame:

@@ -45,9 +45,11 @@ class ExcelTable(Grid):
             tab = re.search(rb'activeTab="(\d+)"', self._part("xl/workbook.xml"))
         if not sheets:
             raise InputError(f"{path} is empty.")
-        fitness = {title: _fitness(rows, reading.hints) for title, rows in sheets.items()}
-        fitting = [title for title in sheets if fitness[title] == max(fitness.values())]
-        self._sheet = max(fitting, key=lambda one: titles.index(one) == int(tab[1] if tab else 0))
+        scores = {title: _hint_score(rows, reading.hints) for title, rows in sheets.items()}
+        candidates = [title for title in sheets if scores[title] == max(scores.values())]
+        self._sheet = max(
+            candidates, key=lambda one: titles.index(one) == int(tab[1] if tab else 0)
+        )
         head = [[*map(_text, row)] for _, row in sheets[self._sheet][: headers.SAMPLE_ROWS]]
         self._margin = min(next(i for i, cell in enumerate(row) if cell) for row in head)
         head = [row[self._margin :] for row in head]
@@ -59,8 +61,10 @@ class ExcelTable(Grid):
         self._body, self.origin = body[self.skipped :], f"sheet {self._sheet}"
         self._above = max(dict(sheets[self._sheet][: header.first_data_row]), default=0)
         self.is_whole_file &= len(titles) == 1
-        if len(fitting) > 1:
-            self.notes = (f"Sheet {self._sheet} was read, of {', '.join(fitting)}. See --sheet.",)
+        if len(candidates) > 1:
+            self.notes = (
+                f"Sheet {self._sheet} was read, of {', '.join(candidates)}. See --sheet.",
+            )
 
     def cells(self, positions: Sequence[int], as_text: Set[int]) -> Iterator[Array | pa.Array]:
         # In our own workbooks NA is text, as it is in quotes in a text file.
@@ -114,7 +118,7 @@ class ExcelTable(Grid):
                 )
 
 
-def _fitness(rows: Sequence[tuple[int, list[Any]]], hints: Sequence[str]) -> tuple[int, bool]:
+def _hint_score(rows: Sequence[tuple[int, list[Any]]], hints: Sequence[str]) -> tuple[int, bool]:
     return max(headers.hints_held([*map(_text, r)], hints) for _, r in rows[:20]), len(rows) > 5
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.files.text.reader import TextTable
 from cwmglm_cli.files.text.records import TextFile
-from cwmglm_cli.files.text.writer import Style
+from cwmglm_cli.files.text.writer import Dialect
 
 _ROWS_AT_A_TIME = 2**14
 Edit = tuple[str, Mapping[int, str]]
@@ -29,14 +29,14 @@ def appended_text(table: TextTable, columns: pd.DataFrame) -> Iterator[bytes]:
 
 def _pieces(table: TextTable, columns: pd.DataFrame) -> Iterator[str]:
     file, width = table.file, len(table.columns)
-    style = Style(file.delimiter, table.mark_of_new_cells)
+    dialect = Dialect(file.delimiter, table.mark_of_new_cells)
     new = [name for name in columns.columns if name not in table.columns]
     yield file.stream().read(table.header_start)
     if table.header_record:
-        names = "".join(file.delimiter + style.text(name) for name in new)
+        names = "".join(file.delimiter + dialect.text(name) for name in new)
         yield _edited(file, table.header_record, width - table.has_row_names, (names, {}))
-    nothing: Edit = ((file.delimiter + style.missing) * len(new), {})
-    own = _edits(table.columns, columns, style)
+    nothing: Edit = ((file.delimiter + dialect.missing) * len(new), {})
+    own = _edits(table.columns, columns, dialect)
     edits = chain(repeat(nothing, table.skipped), own, repeat(nothing))
     seen, rows = -table.skipped, 0
     for offset, block in file.blocks(table.data_start):
@@ -53,20 +53,20 @@ def _pieces(table: TextTable, columns: pd.DataFrame) -> Iterator[str]:
         raise InputError(f"{file.name} has {rows} rows, not {len(columns)}.")
 
 
-def _edits(old: Sequence[str], columns: pd.DataFrame, style: Style) -> Iterator[Edit]:
+def _edits(old: Sequence[str], columns: pd.DataFrame, dialect: Dialect) -> Iterator[Edit]:
     flags, copied = columns.attrs.get("flags", {}), columns.attrs.get("from_text", ())
     bare, new = pd.DataFrame(columns, copy=False), [n for n in columns.columns if n not in old]
     for start in range(0, len(bare), _ROWS_AT_A_TIME):
         block = bare.iloc[start : start + _ROWS_AT_A_TIME]
-        added = zip([""] * len(block), *(style.cells(block[name]) for name in new), strict=True)
+        added = zip([""] * len(block), *(dialect.cells(block[name]) for name in new), strict=True)
         replaced: dict[int, dict[int, str]] = {}
         for name in (name for name in block.columns if name not in new):
             rows = np.flatnonzero(block[flags[name]]) if name in flags else np.arange(len(block))
-            cells = style.cells(block[name].iloc[rows], guard=name not in copied)
+            cells = dialect.cells(block[name].iloc[rows], guard=name not in copied)
             for row, cell in zip(rows.tolist(), cells, strict=True):
                 replaced.setdefault(row, {})[old.index(name)] = cell
         changes = map(replaced.get, range(len(block)), repeat({}))
-        yield from zip(map(style.delimiter.join, added), changes, strict=True)
+        yield from zip(map(dialect.delimiter.join, added), changes, strict=True)
 
 
 def _edited(file: TextFile, record: str, width: int, edit: Edit) -> str:

@@ -15,7 +15,7 @@ _NUMBER = re.compile(r"[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|[+-]|-inf|-\d+:\d\d:
 
 
 @dataclass(frozen=True)
-class Style:
+class Dialect:
     delimiter: str = ","
     decimal_mark: str = "."
     missing_word: str = ""
@@ -67,14 +67,14 @@ def text_blocks(frame: pd.DataFrame, delimiter: str) -> Iterator[bytes]:
     bare = pd.DataFrame(frame, copy=False)  # Without attrs, which pandas copies at every step.
     # An empty line would be skipped, and the row lost.
     worded = frame.attrs.get("na_word", ()) if frame.shape[1] > 1 else frame.columns
-    styles = [Style(delimiter, ".", "NA" * (name in worded)) for name in frame.columns]
+    dialects = [Dialect(delimiter, ".", "NA" * (name in worded)) for name in frame.columns]
     guards = [name not in frame.attrs.get("from_text", ()) for name in frame.columns]
-    names = [Style(delimiter).text(str(n), guard=g) for n, g in zip(bare, guards, strict=True)]
+    names = [Dialect(delimiter).text(str(n), guard=g) for n, g in zip(bare, guards, strict=True)]
     yield (delimiter.join(names) + "\n").encode()
     step = max(1000, BLOCK_CELLS // max(1, len(guards)))
     for start in range(0, len(frame), step):
         columns = [
-            style.cells(bare.iloc[start : start + step, position], guard=guards[position])
-            for position, style in enumerate(styles)
+            dialect.cells(bare.iloc[start : start + step, position], guard=guards[position])
+            for position, dialect in enumerate(dialects)
         ]
         yield ("\n".join(map(delimiter.join, zip(*columns, strict=True))) + "\n").encode()

@@ -21,9 +21,10 @@ class Residuals(NamedTuple):
 
 
 def quantile_residuals(scene: Scene) -> Residuals:
-    """Dunn and Smyth's, which are standard normal in every family if the model is right.
+    """Dunn and Smyth's: Phi^-1(u), with u uniform between F(y-) and F(y).
 
-    Each row's class is drawn from its posterior: the most probable class would cut off the tails.
+    If the model is right they are standard normal, in every family. For a censored time u runs up
+    to 1. Each row's class is drawn from its posterior: the most probable would cut off the tails.
     """
     rng, response, distribution = np.random.default_rng(0), scene.glm.response, scene.distribution
     classes, y = choose_rows(scene.posteriors, rng), response.seen(scene.rows)

@@ -11,12 +11,12 @@ from cwmglm_cli.output.figures import style
 from cwmglm_cli.output.figures.kinds import horizontal_choices
 from cwmglm_cli.output.figures.request import Request
 from cwmglm_cli.output.figures.scales import Scale
-from cwmglm_cli.output.figures.scene import MOST_POINTS, Scene, class_names, weighted_quantiles
+from cwmglm_cli.output.figures.scene import MOST_POINTS, Scene, legend_names, weighted_quantiles
 from cwmglm_cli.output.figures.section import (
     Horizontal,
     Section,
     horizontal_variable,
-    keep_near,
+    limit_axis_to_data,
     shifts,
     value_name,
 )
@@ -27,7 +27,7 @@ _ROWS_SHUFFLED = 3000
 
 def regression(scene: Scene, request: Request) -> Figure:
     choices = horizontal_choices(scene.fit)
-    name = (None if request.against else _most_telling(scene)) or horizontal_variable(
+    name = (None if request.against else _most_influential(scene)) or horizontal_variable(
         request, choices, choices, scene.rows
     )
     scene = scene.having(scene.y.name, name)
@@ -41,11 +41,11 @@ def regression(scene: Scene, request: Request) -> Figure:
         figure, axes = section.canvas()
         _draw(axes, scene, section.horizontal, section.y, curves)
     title = f"{style.short(scene.y.name)} against {style.short(name)}, by class"
-    keys = style.class_keys(class_names(scene.fit))
+    keys = style.class_keys(legend_names(scene.fit))
     return style.finish(figure, title, [*notes, scene.note(MOST_POINTS)], keys)
 
 
-def _most_telling(scene: Scene) -> str | None:
+def _most_influential(scene: Scene) -> str | None:
     """The regressor that moves the fitted means most, as the axis shows them, when it is shuffled.
 
     So factors, powers and interactions count with their variable, and a class by its size.
@@ -96,7 +96,7 @@ def _level_panels(scene: Scene, horizontal: Horizontal, curves: Array, notes: li
     for axes, level in zip(grid, shown, strict=True):
         _draw(axes, scene, horizontal, indicators[level], curves[:, level])
         outcome = value_name(scene.y, scene.y.level_values[level])
-        axes.set_title(style.fitted_text(f"{scene.y.name} = {outcome}", 36, 2))
+        axes.set_title(style.wrapped_text(f"{scene.y.name} = {outcome}", 36, 2))
         horizontal.label(axes, 36)
     figure.supylabel("Probability", fontsize=9)
     return figure
@@ -122,7 +122,7 @@ def _draw(axes: Axes, scene: Scene, horizontal: Horizontal, y: Array, curves: Ar
             **style.CURVE,
         }
         axes.plot(horizontal.grid[near], curve[near], **line)
-    keep_near(axes, y)
+    limit_axis_to_data(axes, y)
 
 
 def _reading_note(horizontal: Horizontal) -> str:

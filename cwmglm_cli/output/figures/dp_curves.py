@@ -15,9 +15,14 @@ from cwmglm_cli.core.intervals import tail_share
 from cwmglm_cli.output.figures import style
 from cwmglm_cli.output.figures.dp_scene import DPScene
 from cwmglm_cli.output.figures.kinds import horizontal_choices
-from cwmglm_cli.output.figures.pairs import histogram_edges
 from cwmglm_cli.output.figures.request import Request
-from cwmglm_cli.output.figures.section import Horizontal, Section, horizontal_variable, keep_near
+from cwmglm_cli.output.figures.scales import histogram_edges
+from cwmglm_cli.output.figures.section import (
+    Horizontal,
+    Section,
+    horizontal_variable,
+    limit_axis_to_data,
+)
 
 _DRAWS_SHOWN = 20
 _BLUE, _MIDDLE, _PALE = "#00466e", "#8cc3e8", "#e0eef8"
@@ -53,7 +58,7 @@ def predictive(scene: DPScene, request: Request) -> Figure:
     keys += axes.plot(
         horizontal.places, found["yhat"], color=_BLUE, label="Posterior mean", gid="mean", **look
     )
-    keep_near(axes, section.y)
+    limit_axis_to_data(axes, section.y)
     notes = [section.note, scene.note(), "The chains have NOT mixed." * (not scene.fit.converged)]
     return style.finish(figure, _title(scene, section), notes, keys[::-1])
 
@@ -67,7 +72,7 @@ def partition(scene: DPScene, request: Request) -> Figure:
     figure, axes = section.canvas()
     x = scene.rows[section.horizontal.variable.name]
     section.horizontal.scatter(axes, x, section.y, scene.colours, len(keys))
-    keep_near(axes, section.y)
+    limit_axis_to_data(axes, section.y)
     return style.finish(
         figure, f"{_title(scene, section)}, by cluster", [section.note, *notes], keys
     )
@@ -97,5 +102,5 @@ def _histogram(scene: DPScene) -> Figure:
     axes, edges = figure.subplots(), histogram_edges(y, 50)
     members = (np.arange(style.GREY + 1)[:, None] == scene.colours) * scene.weights
     style.stacked(axes, edges, np.array([np.histogram(y, edges, weights=w)[0] for w in members]))
-    axes.set(xlabel=style.fitted_text(style.described(scene.y), 80, 2), ylabel="Observations")
+    axes.set(xlabel=style.wrapped_text(style.axis_label(scene.y), 80, 2), ylabel="Observations")
     return figure

@@ -14,14 +14,14 @@ from cwmglm_cli.core.dp.results import DPFit
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.rows import Rows
 from cwmglm_cli.output.figures import style
-from cwmglm_cli.output.figures.scene import Backdrop, percent, shuffled
+from cwmglm_cli.output.figures.scene import SceneRows, percent, shuffled
 
 _MOST_ROWS = 3_000
 _MOST_COLOURED = 16
 
 
 @dataclass(frozen=True)
-class DPScene(Backdrop):
+class DPScene(SceneRows):
     """A saved model has no memberships, so without a `result` they are predicted."""
 
     fit: DPFit

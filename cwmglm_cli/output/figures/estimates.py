@@ -1,4 +1,4 @@
-"""Figures that need no data: the coefficients by class, and the climb of the likelihood."""
+"""Figures that need no data: the coefficients by class, and the log-likelihood by iteration."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -14,7 +14,7 @@ from cwmglm_cli.core.parts.design import regressor_name
 from cwmglm_cli.core.results import Fit
 from cwmglm_cli.output.figures import style
 from cwmglm_cli.output.figures.request import Request
-from cwmglm_cli.output.figures.scene import class_names
+from cwmglm_cli.output.figures.scene import legend_names
 
 _MOST_PANELS = 24
 
@@ -40,7 +40,7 @@ def coefficients(fit: Fit, request: Request) -> Figure:
         _panel(axes, terms[key], fit.k, float(request.eform))
     title = "Exponentiated coefficients" if request.eform else "Coefficients"
     notes = [_interval_note(fit, request.level), "Each panel has its own scale.", *notes]
-    return style.finish(figure, f"{title} by class", notes, style.class_keys(class_names(fit)))
+    return style.finish(figure, f"{title} by class", notes, style.class_keys(legend_names(fit)))
 
 
 def _wanted_terms(fit: Fit, request: Request) -> list[tuple[str, str]]:
@@ -80,8 +80,8 @@ def _panel(axes: Axes, entries: list[_Entry], k: int, null: float) -> None:
         axes.axvline(null, color=style.MUTED, linewidth=0.7, linestyle="--", zorder=1)
     title = {"concomitant": "Membership: ", "inflate": "Zeros: "}.get(first.block, "") + first.term
     if first.label:
-        title = f"{style.fitted_text(title, 26)}\n{style.fitted_text(first.label, 28)}"
-    axes.set_title(title if first.label else style.fitted_text(title, 26, 2))
+        title = f"{style.wrapped_text(title, 26)}\n{style.wrapped_text(first.label, 28)}"
+    axes.set_title(title if first.label else style.wrapped_text(title, 26, 2))
     axes.set_yticks(range(k), [str(j + 1) for j in range(k)])
     axes.set_ylim(k - 0.4, -0.6)
     axes.margins(x=0.08)

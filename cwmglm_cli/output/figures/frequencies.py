@@ -12,9 +12,9 @@ from matplotlib.ticker import MaxNLocator
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.output.figures import style
 from cwmglm_cli.output.figures.checks import expected_counts
-from cwmglm_cli.output.figures.pairs import histogram_edges
 from cwmglm_cli.output.figures.request import Request
-from cwmglm_cli.output.figures.scene import Scene, class_names, percent, weighted_quantiles
+from cwmglm_cli.output.figures.scales import histogram_edges
+from cwmglm_cli.output.figures.scene import Scene, legend_names, percent, weighted_quantiles
 from cwmglm_cli.output.figures.section import Horizontal, value_name
 
 
@@ -36,7 +36,7 @@ def distribution(scene: Scene, request: Request) -> Figure:
     axes.set(ylim=(0, max(axes.get_ylim()[1], 1.05 * bins.observed.max())), ylabel="Observations")
     _label(axes, scene)
     keys = [
-        *style.class_keys(class_names(scene.fit)),
+        *style.class_keys(legend_names(scene.fit)),
         Line2D([], [], color=style.INK, label="Data"),
     ]
     reading = "Colours: the observations that each class expects, given the rows' covariates."
@@ -54,7 +54,7 @@ def rootogram(scene: Scene, request: Request) -> Figure:
     roots = np.sqrt(observed)
     axes.bar(centres, roots, 0.88 * np.diff(edges), tops - roots, color=style.FAINT)
     axes.axhline(0, color=style.INK, linewidth=0.8)
-    names = class_names(scene.fit) if scene.fit.k > 1 else []
+    names = legend_names(scene.fit) if scene.fit.k > 1 else []
     for j in range(len(names)):
         axes.plot(centres, np.sqrt(expected[j]), **style.look(j), linewidth=1, markersize=2.5)
     (total,) = axes.plot(centres, tops, "o-", color=style.INK, markersize=3, label="Expected")

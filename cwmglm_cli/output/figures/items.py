@@ -11,7 +11,7 @@ from cwmglm_cli.core.results import Fit
 from cwmglm_cli.output.figures import style
 from cwmglm_cli.output.figures.kinds import items_of
 from cwmglm_cli.output.figures.request import Request
-from cwmglm_cli.output.figures.scene import class_names
+from cwmglm_cli.output.figures.scene import legend_names
 
 _MOST_ITEMS, _MOST_CLASSES, _MOST_KEYS = 40, 12, 12
 _LETTERS_AN_INCH = 15
@@ -29,7 +29,7 @@ def items(fit: Fit, request: Request) -> Figure:
     answers = [[level.label or level.name for level in v.levels] for v in variables]
     common = max(answers, key=len)
     shared = len(common) <= _MOST_KEYS and all(set(own) <= set(common) for own in answers)
-    names = class_names(fit)[:_MOST_CLASSES]
+    names = legend_names(fit)[:_MOST_CLASSES]
     width = max(2.2, 5.4 / len(names)) if shared else 2.9
     figure, grid = style.panels(len(names), 4, (width, 0.9 + 0.3 * len(shares)), sharey=True)
     for j, (axes, name) in enumerate(zip(grid, names, strict=True)):
@@ -44,10 +44,10 @@ def items(fit: Fit, request: Request) -> Figure:
         axes.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
         axes.tick_params(axis="y", length=0)
         axes.spines["left"].set_visible(False)
-    labels = [v.name if v.text else style.described(v) for v in variables]
-    grid[0].set_yticks(range(len(labels)), [style.fitted_text(text, 30, 2) for text in labels])
+    labels = [v.name if v.text else style.axis_label(v) for v in variables]
+    grid[0].set_yticks(range(len(labels)), [style.wrapped_text(text, 30, 2) for text in labels])
     keys = [
-        Patch(color=colour, label=style.fitted_text(text, 24))
+        Patch(color=colour, label=style.wrapped_text(text, 24))
         for colour, text in zip(_colours(len(common)), common, strict=True)
     ]
     notes += ["Each item's answers run from light to dark, in their order."] * (not shared)
@@ -78,5 +78,5 @@ def _bar(
     for left, share, colour, name in zip(lefts, shares, colours, names, strict=False):
         if (room := int(share * inches * _LETTERS_AN_INCH) - 2) >= min(len(name), 5):
             ink = "white" if colour[:3].mean() < 0.5 else style.INK
-            text = style.fitted_text(name, room)
+            text = style.wrapped_text(name, room)
             axes.text(left + share / 2, place, text, ha="center", va="center", color=ink, size=7)

@@ -160,7 +160,7 @@ MARGINS = Kind("margins", "margins", uses_data=False)
 DP_KINDS = (
     Kind("predictive", "dp_curves", "a covariate", horizontal_choices, ("against", "at")),
     Kind("partition", "dp_curves", options=("against",)),
-    Kind("coclustering", "dp_draws", "how often two rows share a cluster"),
+    Kind("coclustering", "dp_draws"),
     Kind("trace", "dp_draws", uses_data=False),
 )
 KIND_NAMES = tuple(dict.fromkeys(kind.name for kind in FIT_KINDS + DP_KINDS))

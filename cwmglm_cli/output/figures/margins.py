@@ -12,7 +12,7 @@ from cwmglm_cli.core.derived import Derived
 from cwmglm_cli.output.derived_views import settings_text, title
 from cwmglm_cli.output.figures import style
 from cwmglm_cli.output.figures.request import Request
-from cwmglm_cli.output.figures.scene import class_names
+from cwmglm_cli.output.figures.scene import legend_names
 from cwmglm_cli.output.wording import Wording
 
 _MOST_PANELS, _MOST_BARS = 16, 8
@@ -39,22 +39,22 @@ def margins(result: Derived, request: Request) -> Figure:
     size = (2.9, 2.6) if along else (2.3, 1.0 + 0.2 * fit.k)
     size = size if len(shown) > 1 else (6.0, 3.7 if along else size[1] + 0.6)
     figure, grid = style.panels(len(shown), 3, size, sharey=bool(along) and not effects)
-    measure = "Probability" if y.levels and len(panels) > 1 and not effects else style.described(y)
-    measure = f"Effect on {style.described(y)}" if effects else measure
+    measure = "Probability" if y.levels and len(panels) > 1 and not effects else style.axis_label(y)
+    measure = f"Effect on {style.axis_label(y)}" if effects else measure
     for axes, name in zip(grid, shown, strict=True):
-        axes.set_title(style.fitted_text(name, 36, 2))
+        axes.set_title(style.wrapped_text(name, 36, 2))
         if along:
             variable = result.codebook.variables[along]
             _lines(axes, panels[name], f"at_{along}", bool(variable.levels))
-            axes.set_xlabel(style.fitted_text(style.described(variable), 36, 2))
+            axes.set_xlabel(style.wrapped_text(style.axis_label(variable), 36, 2))
         else:
             _points(axes, panels[name])
         if effects:
             (axes.axhline if along else axes.axvline)(
                 0, color=style.MUTED, lw=0.7, ls="--", zorder=1
             )
-    (grid[0].set_ylabel if along else grid[-1].set_xlabel)(style.fitted_text(measure, 36, 2))
-    keys = style.class_keys(class_names(fit)) * (fit.k > 1)
+    (grid[0].set_ylabel if along else grid[-1].set_xlabel)(style.wrapped_text(measure, 36, 2))
+    keys = style.class_keys(legend_names(fit)) * (fit.k > 1)
     keys += [Line2D([], [], **_MIXTURE, linestyle="none", label="Mixture")] * (fit.k > 1)
     notes = [
         f"With {request.level:g}% confidence intervals." * any(p.se for p in result.parameters),
@@ -76,7 +76,7 @@ def _look(class_: int | None) -> dict[str, Any]:
 
 def _lines(axes: Axes, rows: _Rows, key: str, categorical: bool) -> None:
     classes = list(dict.fromkeys(row["class"] for row in rows))
-    for class_, shift in zip(classes, style.dodges(len(classes), 0.25), strict=True):
+    for class_, shift in zip(classes, style.side_by_side_shifts(len(classes), 0.25), strict=True):
         own = [row for row in rows if row["class"] == class_]
         own = own if categorical else sorted(own, key=lambda row: row[key])
         x = np.arange(len(own)) + shift if categorical else [row[key] for row in own]
@@ -88,7 +88,7 @@ def _lines(axes: Axes, rows: _Rows, key: str, categorical: bool) -> None:
         size, dashes = 5 * (len(own) <= 2 * _MOST_BARS), "-" if class_ else "--"
         axes.plot(x, estimate, markersize=size, linestyle="" if categorical else dashes, **look)
     if categorical:
-        names = [style.fitted_text(row["place"], 14, 2) for row in own]
+        names = [style.wrapped_text(row["place"], 14, 2) for row in own]
         axes.set_xticks(range(len(own)), names, rotation=90 * (len(own) > _MOST_BARS))
 
 

@@ -15,7 +15,8 @@ from cwmglm_cli.core.results import Fit
 from cwmglm_cli.output.figures import style
 from cwmglm_cli.output.figures.kinds import kept
 from cwmglm_cli.output.figures.request import Request
-from cwmglm_cli.output.figures.scene import Scene, class_names
+from cwmglm_cli.output.figures.scales import histogram_edges
+from cwmglm_cli.output.figures.scene import Scene, legend_names
 
 _USUAL_VARIABLES = 5
 _MOST_VARIABLES = 10
@@ -53,7 +54,7 @@ def pairs(scene: Scene, request: Request) -> Figure:
     if size > 1:
         reading = f"Ellipses hold {request.level:g}% of each class. {reading}"
     notes = [reading, *notes, scene.note(_MOST_POINTS if size > 1 else None)]
-    return style.finish(figure, "Normal covariates", notes, style.class_keys(class_names(fit)))
+    return style.finish(figure, "Normal covariates", notes, style.class_keys(legend_names(fit)))
 
 
 def normal_moments(fit: Fit, names: Sequence[str]) -> tuple[Array, Array]:
@@ -91,6 +92,11 @@ def _points(axes: Axes, scene: Scene, across: str, down: str) -> None:
 
 
 def _ellipses(axes: Axes, means: Array, covariances: Array, level: float) -> None:
+    """The contours that hold a share p of each bivariate normal.
+
+    Their Mahalanobis radius has r² = -2 log(1 - p), the quantile of a chi-square with 2 df. The
+    curve is mean + r sd (cos t, cos(t + lag)), where cos(lag) is the correlation.
+    """
     radius = np.sqrt(-2 * np.log(2 * tail_share(level)))
     angles = np.linspace(0, 2 * np.pi, 81)
     for j, (mean, covariance) in enumerate(zip(means, covariances, strict=True)):
@@ -118,23 +124,15 @@ def _marginal(axes: Axes, scene: Scene, name: str, means: Array, variances: Arra
     axes.set_ylim(0, min(axes.get_ylim()[1], 2.5 * heights.max()))
 
 
-def histogram_edges(values: Array, most: int, whole: bool = False) -> Array:
-    """Bins of whole numbers hold equally many of them, or the histogram would show false teeth."""
-    low, high = values.min(), values.max()
-    count = most if whole else int(np.clip(1.5 * np.sqrt(len(values)), 8, most))
-    if low < high and (values % 1 != 0).any():
-        return np.linspace(low, high, count + 1)
-    width = np.ceil((high - low + 1) / count)
-    return np.asarray(low - 0.5 + width * np.arange((high - low) // width + 2))
-
-
 def _label(axes: Axes, scene: Scene, names: Sequence[str], down: int, across: int) -> None:
     size = len(names)
     width = {1: 80, 2: 34, 3: 24}.get(size, 20)
 
     def name(index: int) -> str:
         variable = scene.variable(names[index])
-        return style.fitted_text(style.described(variable) if size < 3 else variable.name, width, 2)
+        return style.wrapped_text(
+            style.axis_label(variable) if size < 3 else variable.name, width, 2
+        )
 
     if size > 1:
         for axis in (axes.xaxis, axes.yaxis):

@@ -11,7 +11,7 @@ from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.data.new_rows import modelled_covariates, required_inputs
 from cwmglm_cli.output.figures import style
 from cwmglm_cli.output.figures.request import Request
-from cwmglm_cli.output.figures.scene import Scene, class_names
+from cwmglm_cli.output.figures.scene import Scene, legend_names
 
 _MOST_LINES = 40
 _BLOCKS = ("mean", "poisson", "binomial", "multinomial")
@@ -54,7 +54,7 @@ def profiles(scene: Scene, request: Request) -> Figure:
         notes.append(f"Bars: {request.level:g}% confidence intervals.")
     if set(chosen) - set(modelled_covariates(model)):
         notes += ["* A mean of the data weighted by the posteriors, not a parameter.", scene.note()]
-    return style.finish(figure, "Class profiles", notes, style.class_keys(class_names(scene.fit)))
+    return style.finish(figure, "Class profiles", notes, style.class_keys(legend_names(scene.fit)))
 
 
 def _lines(scene: Scene, name: str, estimates: _Estimates) -> Iterator[_Line]:
@@ -89,14 +89,16 @@ def _panel(axes: Axes, lines: list[_Line], inches: float) -> None:
     values, places = np.array([line.values for line in lines]), np.arange(len(lines))
     k = values.shape[-1]
     breaks = [i for i in places[1:] if lines[i].factor != lines[i - 1].factor]
-    for j, shift in enumerate(style.dodges(k, 0.12)):
+    for j, shift in enumerate(style.side_by_side_shifts(k, 0.12)):
         estimate, low, high = values[..., j].T
         axes.vlines(places + shift, low, high, color=style.colour(j), linewidth=1.0)
         mark = style.look(j, markersize=5 if k < 9 else 3.5, linewidth=1.4, gid=f"profile-{j + 1}")
         axes.plot(*(np.insert(own, breaks, np.nan) for own in (places + shift, estimate)), **mark)
     room = int(14 * inches / len(lines))
     slanted = room < min(12, max(len(line.label) for line in lines) + 1)
-    labels = [style.fitted_text(line.label, *((26, 1) if slanted else (room, 3))) for line in lines]
+    labels = [
+        style.wrapped_text(line.label, *((26, 1) if slanted else (room, 3))) for line in lines
+    ]
     axes.set_xticks(places, labels)
     if slanted:
         axes.set_xticklabels(labels, rotation=45, ha="right", rotation_mode="anchor")

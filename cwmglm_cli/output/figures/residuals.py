@@ -13,7 +13,7 @@ from cwmglm_cli.output.figures.checks import (
     quantile_residuals,
 )
 from cwmglm_cli.output.figures.request import Request
-from cwmglm_cli.output.figures.scene import MOST_POINTS, Scene, class_names, weighted_quantiles
+from cwmglm_cli.output.figures.scene import MOST_POINTS, Scene, legend_names, weighted_quantiles
 from cwmglm_cli.output.figures.section import value_name
 
 _MOST_OUTCOMES = 12
@@ -25,7 +25,7 @@ def residuals(scene: Scene, request: Request) -> Figure:
     figure, (left, right) = style.panels(2, 2, (3.6, 3.2), sharey=True)
     style.scatter(left, fitted, values, classes, 0.8)
     left.axhline(0, color=style.INK, linewidth=0.8)
-    left.set_xlabel(style.fitted_text(f"Fitted mean of {scene.y.name}", 44, 2))
+    left.set_xlabel(style.wrapped_text(f"Fitted mean of {scene.y.name}", 44, 2))
     left.set_ylabel("Quantile residual")
     expected = np.empty(len(values))
     for j in np.unique(classes):
@@ -46,7 +46,7 @@ def residuals(scene: Scene, request: Request) -> Figure:
         scene.note(),
     ]
     title = f"Residuals of {style.short(scene.y.name)}"
-    return style.finish(figure, title, notes, style.class_keys(class_names(scene.fit)))
+    return style.finish(figure, title, notes, style.class_keys(legend_names(scene.fit)))
 
 
 def calibration(scene: Scene, request: Request) -> Figure:
@@ -60,7 +60,7 @@ def calibration(scene: Scene, request: Request) -> Figure:
         _calibrate(axes, expected[level], observed[level], weights)
         if len(observed) > 1:
             outcome = value_name(scene.y, scene.y.level_values[level])
-            axes.set_title(style.fitted_text(outcome, 32, 2))
+            axes.set_title(style.wrapped_text(outcome, 32, 2))
     figure.supylabel("Observed proportion", fontsize=9)
     notes = [
         "Rows are grouped by the probability that their covariates predict.",

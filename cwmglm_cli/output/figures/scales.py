@@ -1,4 +1,4 @@
-"""An axis that suits its variable: linear, or one that draws in a long right tail."""
+"""An axis that suits its variable: linear or with a long right tail drawn in, and its bins."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -58,3 +58,13 @@ class Scale:
 def _skewness(values: Array) -> float:
     deviations = (values - values.mean()) / (values.std() or 1)
     return float(np.mean(deviations**3))
+
+
+def histogram_edges(values: Array, most: int, whole: bool = False) -> Array:
+    """Bins of whole numbers hold equally many of them, or the histogram would show false teeth."""
+    low, high = values.min(), values.max()
+    count = most if whole else int(np.clip(1.5 * np.sqrt(len(values)), 8, most))
+    if low < high and (values % 1 != 0).any():
+        return np.linspace(low, high, count + 1)
+    width = np.ceil((high - low + 1) / count)
+    return np.asarray(low - 0.5 + width * np.arange((high - low) // width + 2))

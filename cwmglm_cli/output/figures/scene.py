@@ -17,7 +17,7 @@ from cwmglm_cli.core.parts.distribution import Distribution
 from cwmglm_cli.core.parts.regression import Regression
 from cwmglm_cli.core.results import Fit
 from cwmglm_cli.core.rows import Rows
-from cwmglm_cli.output.figures.style import fitted_text
+from cwmglm_cli.output.figures.style import wrapped_text
 
 MOST_ROWS = 50_000
 MOST_POINTS = 10_000
@@ -27,7 +27,7 @@ SUBJECT = " "
 
 
 @dataclass(frozen=True)
-class Backdrop:
+class SceneRows:
     """A model's rows in random order, so that the first few are a sample of them."""
 
     model: Model
@@ -85,7 +85,7 @@ class Backdrop:
 
 
 @dataclass(frozen=True)
-class Scene(Backdrop):
+class Scene(SceneRows):
     """The rows with a finite mixture."""
 
     fit: Fit
@@ -165,12 +165,12 @@ def shuffled(n: int, most: int) -> Array:
     return np.random.default_rng(0).choice(n, min(n, most), replace=False)
 
 
-def class_names(fit: Fit) -> list[str]:
+def legend_names(fit: Fit) -> list[str]:
     """For legends: each class's name, or else its number, and its share."""
     names = [
-        fitted_text(label, 28)
+        wrapped_text(label, 28)
         if label[:1].isalpha()
-        else f"Class {j}" + f": {fitted_text(label, 18)}" * bool(label)
+        else f"Class {j}" + f": {wrapped_text(label, 18)}" * bool(label)
         for j, label in enumerate(fit.class_labels or [""] * fit.k, 1)
     ]
     return [f"{name} ({percent(share)})" for name, share in zip(names, fit.prior, strict=True)]

@@ -14,7 +14,7 @@ from cwmglm_cli.core.rows import Rows
 from cwmglm_cli.output.figures import style
 from cwmglm_cli.output.figures.request import Request
 from cwmglm_cli.output.figures.scales import Scale
-from cwmglm_cli.output.figures.scene import MOST_POINTS, Backdrop, percent
+from cwmglm_cli.output.figures.scene import MOST_POINTS, SceneRows, percent
 from cwmglm_cli.stata.settings import one_of
 
 _MOST_LEVELS = 24
@@ -60,14 +60,14 @@ class Horizontal:
 
     def label(self, axes: Axes, width: int) -> None:
         """`width` is about how many letters fit along the axis."""
-        axes.set_xlabel(style.fitted_text(style.described(self.variable), width, 2))
+        axes.set_xlabel(style.wrapped_text(style.axis_label(self.variable), width, 2))
         if not self.labels:
             self.scale.apply(axes, "x", self.grid)
             return
         room = width // len(self.labels)
         upright = room < min(10, max(map(len, self.labels)) + 1)
         shape = (20, 1) if upright else (room, 2)
-        names = [style.fitted_text(label, *shape) for label in self.labels]
+        names = [style.wrapped_text(label, *shape) for label in self.labels]
         axes.set_xticks(range(len(names)), names, rotation=90 * upright)
         axes.set_xlim(-0.6, len(names) - 0.4)
 
@@ -98,7 +98,7 @@ class Section:
 
     @staticmethod
     def of(
-        scene: Backdrop,
+        scene: SceneRows,
         request: Request,
         name: str,
         inputs: Sequence[str],
@@ -118,12 +118,14 @@ class Section:
         x, y = scene.rows[name], scene.rows[scene.y.name] / divisor
         horizontal = Horizontal.of(scene.variable(name), x)
         scale = Scale() if scene.glm.response.categorical else Scale.of(y)
-        wild = 0.0 if scene.glm.response.categorical else float(_is_wild(scale.forward(y)).mean())
+        outlying = (
+            0.0 if scene.glm.response.categorical else float(_is_outlier(scale.forward(y)).mean())
+        )
         axis_notes = scale.note(style.short(scene.y.name)), horizontal.scale.note(style.short(name))
         notes = [
             "Points are jittered." * bool(horizontal.labels or _is_coarse(x) or _is_coarse(y)),
             f"The {_MOST_LEVELS} commonest levels are shown." * _has_left_out(horizontal, x),
-            f"{percent(wild)} of the observations lie beyond the axis." * bool(wild),
+            f"{percent(outlying)} of the observations lie beyond the axis." * bool(outlying),
             _holding_note(others, stated, bool(by_class)),
             *axis_notes,
         ]
@@ -132,7 +134,7 @@ class Section:
             held=stated | units,
             by_class=by_class,
             y=y,
-            y_label=style.described(scene.y) + per,
+            y_label=style.axis_label(scene.y) + per,
             per_unit=bool(units),
             note=" ".join(filter(None, notes)),
             scale=scale,
@@ -149,7 +151,7 @@ class Section:
         """A figure with one labelled panel."""
         figure = style.canvas()
         axes = figure.subplots()
-        axes.set_ylabel(style.fitted_text(self.y_label, 52, 2))
+        axes.set_ylabel(style.wrapped_text(self.y_label, 52, 2))
         self.horizontal.label(axes, 80)
         self.scale.apply(axes, "y", self.y)
         return figure, axes
@@ -166,21 +168,21 @@ def horizontal_variable(
 
 def shifts(k: int) -> Array:
     """Of each class, within a category."""
-    return style.dodges(k, 0.42)
+    return style.side_by_side_shifts(k, 0.42)
 
 
-def keep_near(axes: Axes, y: Array) -> None:
+def limit_axis_to_data(axes: Axes, y: Array) -> None:
     """Neither a curve that runs far from the data nor a wild value may flatten the rest."""
     scale = axes.yaxis.get_transform()
     places, (low, high) = scale.transform(y), scale.transform(np.array(axes.get_ylim()))
-    wild = _is_wild(places)
-    near, linear = places[~wild], axes.get_yscale() == "linear"
-    if reach := float(np.ptp(near)) * (1 if linear and not wild.any() else 0.1):
+    outlying = _is_outlier(places)
+    near, linear = places[~outlying], axes.get_yscale() == "linear"
+    if reach := float(np.ptp(near)) * (1 if linear and not outlying.any() else 0.1):
         ends = np.array([max(low, near.min() - reach), min(high, near.max() + reach)])
         axes.set_ylim(*scale.inverted().transform(ends))
 
 
-def _is_wild(y: Array) -> Array:
+def _is_outlier(y: Array) -> Array:
     low, high = np.quantile(y, [0.005, 0.995])
     reach = 10 * (high - low) or np.inf
     return np.asarray((y < low - reach) | (y > high + reach))
@@ -200,7 +202,7 @@ def _spread_ties(values: Array, seed: int) -> Array:
     return style.jittered(values, reach, seed) if _is_coarse(values) else values
 
 
-def _per_unit(scene: Backdrop, fixed: list[str]) -> tuple[dict[str, float], Array, str]:
+def _per_unit(scene: SceneRows, fixed: list[str]) -> tuple[dict[str, float], Array, str]:
     """Rows with different trials or exposures can be compared only as proportions or rates.
 
     Returns the values that make one unit, each row's number of units, and the words for them.
@@ -216,7 +218,7 @@ def _per_unit(scene: Backdrop, fixed: list[str]) -> tuple[dict[str, float], Arra
     return units, divisor, words
 
 
-def _typical(scene: Backdrop, name: str) -> float:
+def _typical(scene: SceneRows, name: str) -> float:
     """The commonest level, or the mean: rounded, so that the note states the value that is used."""
     if (variable := scene.variable(name)).levels:
         return float(variable.level_values[(scene.indicators(name) @ scene.weights).argmax()])

@@ -9,12 +9,13 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from cwmglm_cli.core.analysis.ranking import can_win
 from cwmglm_cli.core.results import Candidate, Ranking
 from cwmglm_cli.core.specification import COVARIANCE_MODELS
 from cwmglm_cli.output.figures import style
 from cwmglm_cli.output.figures.request import Request
 from cwmglm_cli.output.fit_header import CRITERION_NAMES
-from cwmglm_cli.output.ranking_views import described
+from cwmglm_cli.output.ranking_views import model_name
 
 _SHAPES = list(dict.fromkeys(name[1:] for name in COVARIANCE_MODELS))
 _NEAR_THE_BEST = 10
@@ -37,7 +38,7 @@ def selection(ranking: Ranking, request: Request) -> Figure:
         _draw(grid[1], ranking, lines)
         grid[0].set_title("All models")
         grid[1].set(title="Near the best", ylim=(values[0] - 0.12 * reach, values[0] + 1.3 * reach))
-    winner = described(best)
+    winner = model_name(best)
     left_out = sum(np.isnan(_value(ranking, model)) for model in ranking.models)
     notes = [
         f"Smaller is better. The ring marks the best: {winner}.",
@@ -54,7 +55,7 @@ _Line = tuple[str, dict[str, Any], dict[int, float]]
 
 def _value(ranking: Ranking, model: Candidate) -> float:
     value = model.criteria.get(ranking.criterion)
-    return np.nan if value is None or model.status not in ("ok", "not converged") else value
+    return np.nan if value is None or not can_win(model) else value
 
 
 def _lines(ranking: Ranking) -> list[_Line]:
@@ -99,7 +100,7 @@ def _comparison(ranking: Ranking, name: str) -> Figure:
     axes = figure.subplots()
     axes.plot([_value(ranking, m) for m in models], range(len(models)), "o", color=style.INK)
     axes.plot(_value(ranking, ranking.best), models.index(ranking.best), gid="best", **_RING)
-    axes.set_yticks(range(len(models)), [style.fitted_text(m.name or "", 36, 2) for m in models])
+    axes.set_yticks(range(len(models)), [style.wrapped_text(m.name or "", 36, 2) for m in models])
     axes.set(xlabel=name, ylim=(len(models) - 0.5, -0.5))
     axes.grid(axis="y")
     return style.finish(figure, f"{name} by model", ["Smaller is better. The ring marks the best."])

@@ -98,7 +98,7 @@ def look(index: int, **more: Any) -> dict[str, Any]:
     return {"color": colour(index), "marker": _MARKERS[index % len(_MARKERS)], **more}
 
 
-def fitted_text(text: str, width: int, lines: int = 1) -> str:
+def wrapped_text(text: str, width: int, lines: int = 1) -> str:
     """Printable text within `lines` of `width`. Names differ at the ends, so the middle goes."""
     text = printable(text)
     for room in range(width * lines, 0, -1):
@@ -112,10 +112,10 @@ def fitted_text(text: str, width: int, lines: int = 1) -> str:
 
 def short(name: str) -> str:
     """A name as it goes into a title or a note."""
-    return fitted_text(name, 32)
+    return wrapped_text(name, 32)
 
 
-def described(variable: Variable) -> str:
+def axis_label(variable: Variable) -> str:
     """A variable as an axis names it."""
     return variable.label or variable.name
 
@@ -169,7 +169,7 @@ def jittered(values: Array, reach: float, seed: int) -> Array:
     return values + np.random.default_rng(seed).uniform(-reach, reach, len(values))
 
 
-def dodges(k: int, reach: float = 0.3) -> Array:
+def side_by_side_shifts(k: int, reach: float = 0.3) -> Array:
     """Small shifts that set k classes side by side."""
     return np.linspace(-1, 1, k) * reach * (k - 1) / k
 
@@ -188,7 +188,7 @@ def finish(figure: Figure, title: str, notes: Sequence[str], keys: Sequence[Any]
         width += max(0.0, columns * (0.5 + longest / 15) - 1.6)
         height = max(height, 1.5 + 0.2 * len(keys) / columns)
         figure.legend(handles=keys, loc="outside right center", ncols=columns, handletextpad=0.4)
-    note = fitted_text(" ".join(filter(None, notes)), int(16.5 * width), 8)
+    note = wrapped_text(" ".join(filter(None, notes)), int(16.5 * width), 8)
     figure.supxlabel(note, x=0.01, ha="left", fontsize=7.5, color=MUTED)
     figure.set_size_inches(width, height + 0.13 * note.count("\n"))
     _set_title(figure, title)
@@ -209,5 +209,5 @@ def retitle(figure: Figure, title: str | None, xtitle: str | None, ytitle: str |
 
 
 def _set_title(figure: Figure, title: str) -> None:
-    heading = fitted_text(title, int(10 * figure.get_figwidth()), 2) if title else ""
+    heading = wrapped_text(title, int(10 * figure.get_figwidth()), 2) if title else ""
     figure.suptitle(heading, x=0.01, ha="left", fontsize=11, fontweight="bold")

@@ -7,7 +7,7 @@ from matplotlib.lines import Line2D
 from cwmglm_cli.core.kaplan_meier import kaplan_meier
 from cwmglm_cli.output.figures import style
 from cwmglm_cli.output.figures.request import Request
-from cwmglm_cli.output.figures.scene import Scene, class_names
+from cwmglm_cli.output.figures.scene import Scene, legend_names
 
 _GRID_POINTS = 150
 _ROWS_AVERAGED = 2000
@@ -21,7 +21,7 @@ def survival(scene: Scene, request: Request) -> Figure:
     ended = [np.vecdot(weights, some.distribution.cdf(np.full(len(some.rows), t))) for t in grid]
     figure = style.canvas(height=4.2)
     axes = figure.subplots()
-    names = class_names(scene.fit) if scene.fit.k > 1 else []
+    names = legend_names(scene.fit) if scene.fit.k > 1 else []
     for j, curve in enumerate((1 - ended / weights.sum(axis=1)).T[: len(names)]):
         axes.plot(grid, curve, color=style.colour(j), gid=f"curve-{j + 1}", **style.CURVE)
     times, alive = kaplan_meier(scene.rows[y], scene.rows[event], scene.weights)
@@ -31,7 +31,7 @@ def survival(scene: Scene, request: Request) -> Figure:
     mixture = 1 - np.sum(ended, axis=1) / weights.sum()
     [whole] = axes.plot(grid, mixture, "--", color=style.MUTED, label="Model", gid="mixture")
     axes.set(ylim=(0, 1.03), xlim=(0, None), ylabel="Probability of no event yet")
-    axes.set_xlabel(style.fitted_text(style.described(scene.y), 80, 2))
+    axes.set_xlabel(style.wrapped_text(style.axis_label(scene.y), 80, 2))
     keys: list[Line2D] = [*style.class_keys(names), whole, steps]
     reading = "Fitted curves are averages over the rows. If the model is right, the dashed one "
     reading += "follows the steps."

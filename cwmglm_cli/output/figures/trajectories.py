@@ -17,7 +17,7 @@ from cwmglm_cli.output.figures import style
 from cwmglm_cli.output.figures.checks import normal_quantile
 from cwmglm_cli.output.figures.kinds import horizontal_choices, time_of
 from cwmglm_cli.output.figures.request import OWN_MEANS, Request
-from cwmglm_cli.output.figures.scene import SUBJECT, Scene, class_names, weighted_quantiles
+from cwmglm_cli.output.figures.scene import SUBJECT, Scene, legend_names, weighted_quantiles
 from cwmglm_cli.output.figures.section import Section, value_name
 from cwmglm_cli.stata.settings import one_of
 
@@ -27,7 +27,7 @@ _MOST_PATHS, _MOST_PANELS = 150, 12
 
 
 @dataclass(frozen=True)
-class _Course:
+class _TimeCourse:
     """The response, or for a categorical one each level's indicator, along time."""
 
     scene: Scene
@@ -41,7 +41,7 @@ class _Course:
     notes: list[str]
 
     @staticmethod
-    def of(scene: Scene, request: Request) -> "_Course":
+    def of(scene: Scene, request: Request) -> "_TimeCourse":
         name = time_of(scene.fit) or ""
         if request.against:
             name = one_of("against", request.against, horizontal_choices(scene.fit))
@@ -60,7 +60,7 @@ class _Course:
             + ". Markers: observed means, weighted by the posteriors.",
             section.holding,
         ]
-        return _Course(scene, section, scene.rows[name], y, grid, curves, notes)
+        return _TimeCourse(scene, section, scene.rows[name], y, grid, curves, notes)
 
     def _places(self, values: Array) -> Array:
         horizontal = self.section.horizontal
@@ -115,7 +115,10 @@ def observed_means(time: Array, y: Array, weights: Array) -> tuple[Array, Array]
 
 
 def _curves(scene: Scene, section: Section, grid: Array, level: float) -> Array:
-    """Each class's mean over its own rows, had all been seen at each point of the grid."""
+    """Each class's mean over its own rows, had all been seen at each point of the grid.
+
+    With it come the ends of a pointwise Wald band, by the delta method.
+    """
     some = scene.first(10 * _ROWS_AVERAGED if section.by_class else 1)
     values, which = np.unique(some.rows.matrix(section.by_class), axis=1, return_inverse=True)
     if values.shape[1] > _ROWS_AVERAGED:
@@ -150,18 +153,18 @@ def _curves(scene: Scene, section: Section, grid: Array, level: float) -> Array:
     return np.array([centre, np.maximum(centre - reach, least), centre + reach])
 
 
-def _has_paths(course: _Course) -> bool:
+def _has_paths(course: _TimeCourse) -> bool:
     """Lines between 0 and 1 would show nothing."""
     return len(course.y) == 1 and len(np.unique(course.y)) > 2
 
 
-def _title(course: _Course) -> str:
+def _title(course: _TimeCourse) -> str:
     names = course.scene.y.name, course.section.horizontal.variable.name
     return "Trajectories of {} over {}".format(*map(style.short, names))
 
 
 def trajectories(scene: Scene, request: Request) -> Figure:
-    course, k = _Course.of(scene, request), scene.fit.k
+    course, k = _TimeCourse.of(scene, request), scene.fit.k
     if (outcomes := min(len(course.y), _MOST_PANELS)) == 1:
         figure, axes = course.section.canvas()
         grid = [axes]
@@ -173,19 +176,19 @@ def trajectories(scene: Scene, request: Request) -> Figure:
             course.draw_class(axes, j, outcome)
         if outcomes > 1:
             level = value_name(scene.y, scene.y.level_values[outcome])
-            axes.set_title(style.fitted_text(f"{scene.y.name} = {level}", 36, 2))
+            axes.set_title(style.wrapped_text(f"{scene.y.name} = {level}", 36, 2))
             course.section.horizontal.label(axes, 36)
     notes = course.notes
     if _has_paths(course):
         left_out = course.draw_paths(grid[0], range(k), 0.13)
         notes = [*notes, f"Faint lines: {f'{_MOST_PATHS} random ' * bool(left_out)}subjects."]
     course.fit_axis(grid[0], 0.02)
-    keys = style.class_keys(class_names(scene.fit))
+    keys = style.class_keys(legend_names(scene.fit))
     return style.finish(figure, _title(course), [*notes, scene.by_subject.note()], keys)
 
 
 def paths(scene: Scene, request: Request) -> Figure:
-    course, names = _Course.of(scene, request), class_names(scene.fit)[:_MOST_PANELS]
+    course, names = _TimeCourse.of(scene, request), legend_names(scene.fit)[:_MOST_PANELS]
     figure, grid = style.panels(len(names), 3, (2.6, 2.7), sharex=True, sharey=True)
     left_out = 0
     for j, (axes, name) in enumerate(zip(grid, names, strict=True)):
@@ -195,7 +198,7 @@ def paths(scene: Scene, request: Request) -> Figure:
         course.section.scale.apply(axes, "y", course.y)
         course.section.horizontal.label(axes, 36)
     course.fit_axis(grid[0], 0.001)
-    figure.supylabel(style.fitted_text(course.section.y_label, 52, 2), fontsize=9)
+    figure.supylabel(style.wrapped_text(course.section.y_label, 52, 2), fontsize=9)
     some = f", up to {_MOST_PATHS} at random" * bool(left_out)
     notes = [*course.notes, f"Faint lines: the subjects assigned to the class{some}."]
     return style.finish(figure, f"{_title(course)}, class by class", notes)

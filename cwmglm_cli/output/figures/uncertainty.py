@@ -8,7 +8,7 @@ from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.em.e_step import modal_indicators
 from cwmglm_cli.output.figures import style
 from cwmglm_cli.output.figures.request import Request
-from cwmglm_cli.output.figures.scene import Scene, class_names
+from cwmglm_cli.output.figures.scene import Scene, legend_names
 
 _MOST_WITH_NUMBERS = 10
 
@@ -26,7 +26,7 @@ def uncertainty(scene: Scene, request: Request) -> Figure:
         "marks two classes that are hard to tell apart.",
         scene.note(),
     ]
-    keys = style.class_keys(class_names(scene.fit))
+    keys = style.class_keys(legend_names(scene.fit))
     return style.finish(figure, "Certainty of the classification", notes, keys)
 
 

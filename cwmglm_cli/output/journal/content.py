@@ -34,7 +34,7 @@ _Across = dict[tuple[str, int | None], Entry]
 
 
 @dataclass(frozen=True)
-class Design:
+class TableOptions:
     """The options of `table`."""
 
     level: float = 95
@@ -47,15 +47,15 @@ class Design:
     title: str | None = None
 
 
-def journal_table(fits: Mapping[str, Fit], design: Design) -> JournalTable:
+def journal_table(fits: Mapping[str, Fit], options: TableOptions) -> JournalTable:
     """A column for each class of each model; with intervals, two."""
     chosen = _chosen(
-        [(name, e) for name, fit in fits.items() for e in _entries(fit, design)], design
+        [(name, e) for name, fit in fits.items() for e in _entries(fit, options)], options
     )
     columns = [(name, j) for name, fit in fits.items() for j in range(1, fit.k + 1)]
     rows: dict[_Key, _Across] = {}
     for name, entry in chosen:
-        key = _section(entry, fits[name], design), *_place(entry.worded)
+        key = _section(entry, fits[name], options), *_place(entry.worded)
         rows.setdefault(key, {})[name, entry.parameter.class_] = entry
     models = [
         {"model": name, "k": fit.k, "n": fit.n, "n_subjects": fit.n_subjects, "prior": fit.prior}
@@ -63,25 +63,25 @@ def journal_table(fits: Mapping[str, Fit], design: Design) -> JournalTable:
         for name, fit in fits.items()
     ]
     return JournalTable(
-        title=_title(fits) if design.title is None else design.title,
-        head=list(_head(fits, design)),
-        body=list(_body(rows, columns, design)),
-        foot=list(_foot(list(fits.values()), 1 + design.ci)),
-        note=_note(fits, [entry for _, entry in chosen], design),
+        title=_title(fits) if options.title is None else options.title,
+        head=list(_head(fits, options)),
+        body=list(_body(rows, columns, options)),
+        foot=list(_foot(list(fits.values()), 1 + options.ci)),
+        note=_note(fits, [entry for _, entry in chosen], options),
         models=models,
         estimates=[{"model": name, **entry.numbers} for name, entry in chosen],
         warnings=tuple(f"{name} has not converged." for name, f in fits.items() if not f.converged),
     )
 
 
-def _entries(fit: Fit, design: Design) -> Iterator[Entry]:
+def _entries(fit: Fit, options: TableOptions) -> Iterator[Entry]:
     wording = Wording(fit.codebook, fit.specification.y, labels=True)
-    for p, row in zip(fit.parameters, fit.estimate_rows(design.level, design.eform), strict=True):
+    for p, row in zip(fit.parameters, fit.estimate_rows(options.level, options.eform), strict=True):
         if p.block in _SECTIONS:
             yield Entry(p, row, wording(p.block, p.term))
 
 
-def _chosen(entries: list[tuple[str, Entry]], design: Design) -> list[tuple[str, Entry]]:
+def _chosen(entries: list[tuple[str, Entry]], options: TableOptions) -> list[tuple[str, Entry]]:
     """A word names a variable, a term or a block. Covariances are left out unless kept."""
 
     def names(entry: Entry) -> set[str]:
@@ -94,7 +94,7 @@ def _chosen(entries: list[tuple[str, Entry]], design: Design) -> list[tuple[str,
         return any(fnmatchcase(name, pattern) for name in names(entry) for pattern in patterns)
 
     for option in ("keep", "drop"):
-        for word in getattr(design, option):
+        for word in getattr(options, option):
             if not any(named(entry, [word]) for _, entry in entries):
                 known = {name for _, entry in entries for name in names(entry)}
                 advice = did_you_mean(word, sorted(known))
@@ -102,27 +102,27 @@ def _chosen(entries: list[tuple[str, Entry]], design: Design) -> list[tuple[str,
     chosen = [
         (name, entry)
         for name, entry in entries
-        if (named(entry, design.keep) if design.keep else entry.parameter.block != "cov")
-        and not named(entry, design.drop)
+        if (named(entry, options.keep) if options.keep else entry.parameter.block != "cov")
+        and not named(entry, options.drop)
     ]
     if not chosen:
         raise InputError("--keep and --drop leave no row.")
     return chosen
 
 
-def _section(entry: Entry, fit: Fit, design: Design) -> str:
+def _section(entry: Entry, fit: Fit, options: TableOptions) -> str:
     block = entry.parameter.block
     ratios = {
         "glm": ratio_name(fit.specification),
         "inflate": "odds ratio",
         "concomitant": "odds ratio",
     }
-    if design.eform and block == "cut":
+    if options.eform and block == "cut":
         return "Cut points"
     if block == "dispersion" and entry.parameter.range == "real":
         return "Log of the dispersion"
     return _SECTIONS[block] + (
-        f" ({ratios[block].lower()})" if design.eform and block in ratios else ""
+        f" ({ratios[block].lower()})" if options.eform and block in ratios else ""
     )
 
 
@@ -132,7 +132,7 @@ def _place(worded: Worded) -> tuple[str, str, str, str]:
 
 
 def _body(
-    rows: Mapping[_Key, _Across], columns: Sequence[tuple[str, int]], design: Design
+    rows: Mapping[_Key, _Across], columns: Sequence[tuple[str, int]], options: TableOptions
 ) -> Iterator[Line]:
     """Sections and factors stay together, whichever model has a row. The intercept comes last."""
     firsts: dict[tuple[str, ...], int] = {}
@@ -146,7 +146,7 @@ def _body(
         last = not entry.worded.variables
         return section, firsts[key[:1]], firsts[key[:2]], last, firsts[key[:3] if key[2] else key]
 
-    blank = [Cell()] * (1 + design.ci)
+    blank = [Cell()] * (1 + options.ci)
     for (section, outcome), keys in groupby(sorted(rows, key=order), lambda key: key[:2]):
         yield Line("section", section + f": {outcome}" * bool(outcome))
         for group, own in groupby(keys, lambda key: key[2]):
@@ -154,18 +154,18 @@ def _body(
                 yield Line("term", group, blank * len(columns))
             for key in own:
                 entries = [rows[key].get(column) for column in columns]
-                decimals = _decimals([*filter(None, entries)], design)
-                pairs = [_cells(e, decimals, design) if e else (Cell(), Cell()) for e in entries]
-                cells = [cell for pair in pairs for cell in pair[: 1 + design.ci]]
+                decimals = _decimals([*filter(None, entries)], options)
+                pairs = [_cells(e, decimals, options) if e else (Cell(), Cell()) for e in entries]
+                cells = [cell for pair in pairs for cell in pair[: 1 + options.ci]]
                 yield Line("level" if group else "term", key[3], cells)
-                if not design.ci and any(second.text for _, second in pairs):
+                if not options.ci and any(second.text for _, second in pairs):
                     yield Line("error", "", [second for _, second in pairs])
 
 
-def _decimals(entries: Sequence[Entry], design: Design) -> int:
+def _decimals(entries: Sequence[Entry], options: TableOptions) -> int:
     """Two digits of the row's smallest standard error, and at least three decimals below 10."""
-    if design.digits is not None:
-        return design.digits
+    if options.digits is not None:
+        return options.digits
     sizes = [abs(e.numbers["estimate"] or 0) for e in entries if not e.parameter.flagged]
     least = 3 - int(math.log10(max(1, min(sizes, default=1))))
     errors = [e.numbers["se"] for e in entries if e.numbers["se"]] or [
@@ -174,7 +174,7 @@ def _decimals(entries: Sequence[Entry], design: Design) -> int:
     return min(_MOST_DECIMALS, max(0, least, 1 - math.floor(math.log10(min(errors, default=1)))))
 
 
-def _cells(entry: Entry, decimals: int, design: Design) -> tuple[Cell, Cell]:
+def _cells(entry: Entry, decimals: int, options: TableOptions) -> tuple[Cell, Cell]:
     """The estimate, and its standard error or interval."""
 
     def number(value: float | None, marks: str = "") -> Cell:
@@ -187,19 +187,19 @@ def _cells(entry: Entry, decimals: int, design: Design) -> tuple[Cell, Cell]:
         return Cell(value, decimals, marks)
 
     numbers, p = entry.numbers, entry.numbers["p"]
-    tested = design.stars and entry.parameter.block in _TESTED and p is not None
+    tested = options.stars and entry.parameter.block in _TESTED and p is not None
     estimate = number(numbers["estimate"], "*" * sum(p < s for s in _STARS) if tested else "")
     if not entry.parameter.se:
         return estimate, Cell(_FLAGGED * entry.parameter.flagged)
-    if design.ci:
+    if options.ci:
         return estimate, Cell(
             f"[{number(numbers['ci_low']).text}, {number(numbers['ci_high']).text}]"
         )
     return estimate, number(numbers["se"], "()")
 
 
-def _head(fits: Mapping[str, Fit], design: Design) -> Iterator[Line]:
-    width = 1 + design.ci
+def _head(fits: Mapping[str, Fit], options: TableOptions) -> Iterator[Line]:
+    width = 1 + options.ci
     if len(fits) > 1 or all(fit.k == 1 for fit in fits.values()):
         yield Line("models", "", [Cell(name, span=fit.k * width) for name, fit in fits.items()])
     names = [
@@ -209,8 +209,8 @@ def _head(fits: Mapping[str, Fit], design: Design) -> Iterator[Line]:
     ]
     if any(names):
         yield Line("heading", "", [Cell(name, span=width) for name in names])
-    if design.ci:
-        yield Line("heading", "", [Cell("Estimate"), Cell(f"{design.level:g}% CI")] * len(names))
+    if options.ci:
+        yield Line("heading", "", [Cell("Estimate"), Cell(f"{options.level:g}% CI")] * len(names))
 
 
 def _foot(fits: Sequence[Fit], width: int) -> Iterator[Line]:
@@ -246,16 +246,16 @@ def _title(fits: Mapping[str, Fit]) -> str:
     )
 
 
-def _note(fits: Mapping[str, Fit], entries: Sequence[Entry], design: Design) -> str:
+def _note(fits: Mapping[str, Fit], entries: Sequence[Entry], options: TableOptions) -> str:
     kinds = {name: errors_text(fit) for name, fit in fits.items()}
     source = "; ".join(f"{name}: {kind}" for name, kind in kinds.items())
     source = next(iter(kinds.values())) if len(set(kinds.values())) == 1 else source
-    spread = f"Standard errors{' in parentheses' * (not design.ci)}: {source}."
+    spread = f"Standard errors{' in parentheses' * (not options.ci)}: {source}."
     blocks = {entry.parameter.block for entry in entries}
     covered = {(frozenset(f.specification.modelled), f.n) for f in fits.values()}
     notes = [
         spread * any(entry.parameter.se for entry in entries),
-        "* p < 0.05, ** p < 0.01, *** p < 0.001." * design.stars,
+        "* p < 0.05, ** p < 0.01, *** p < 0.001." * options.stars,
         "Class membership is against the first class." * ("concomitant" in blocks),
         f"{_FLAGGED} On a boundary or not determined, so there is no standard error."
         * any(entry.parameter.flagged for entry in entries),

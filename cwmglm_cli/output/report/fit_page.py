@@ -36,7 +36,7 @@ def fit_page(scene: Scene, ranking: Ranking | None, origin: Origin, view: View) 
 
 def subtitle(y: str | None, n: int, origin: Origin) -> str:
     """What was modelled, and where it came from."""
-    text = counted(n, "observation") + (f" of {style.fitted_text(y, 80)}" if y else "")
+    text = counted(n, "observation") + (f" of {style.wrapped_text(y, 80)}" if y else "")
     return text if origin.file == Origin.file else f"{text} in {origin.file}"
 
 

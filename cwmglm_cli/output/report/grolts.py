@@ -10,7 +10,7 @@ from cwmglm_cli.core.version import __version__
 from cwmglm_cli.output.figures.kinds import time_of
 from cwmglm_cli.output.figures.scene import Scene, percent
 from cwmglm_cli.output.fit_header import CRITERION_NAMES, search_text
-from cwmglm_cli.output.tables import Table, count, counted, figure, fixed
+from cwmglm_cli.output.tables import Table, count, counted, fixed, significant
 from cwmglm_cli.stata.terms import term_text
 
 _MOST_WAVES = 25
@@ -27,7 +27,7 @@ def grolts_tables(scene: Scene, ranking: Ranking | None) -> list[Table]:
 
 def _items(scene: Scene, ranking: Ranking | None, time: str) -> Iterator[tuple[str, str]]:
     fit, s, times = scene.fit, scene.fit.specification, scene.rows[time]
-    span = f"{figure(times.min())} to {figure(times.max())}"
+    span = f"{significant(times.min())} to {significant(times.max())}"
     yield "1. Metric of time", f"{scene.variable(time).label or time}, from {span}."
     yield "2, 4. Times, outcome", "The next table gives both, wave by wave."
     yield (
@@ -92,4 +92,6 @@ def _moments(rows: Rows, name: str) -> tuple[str, str]:
     values, weights = rows[name] - rows[name][0], rows.row_weights
     mean = np.average(values, weights=weights)
     variance = np.average((values - mean) ** 2, weights=weights) / max(1e-300, 1 - 1 / len(rows))
-    return figure(mean + rows[name][0]), figure(np.sqrt(variance) if len(rows) > 1 else None)
+    return significant(mean + rows[name][0]), significant(
+        np.sqrt(variance) if len(rows) > 1 else None
+    )
