@@ -132,7 +132,7 @@ def predict_dp(
     if not isinstance(fit, DPFit):
         raise InputError(f"predict needs a fitted model, not a {type(fit).__name__}. Try its .fit.")
     if choose("missing", missing or "drop", ("drop", "em")) == "em":
-        raise InputError("A model from dp has no --missing em. Fill the blanks with `impute`.")
+        raise InputError("A model from dp has no --missing em. Fill them with `impute`.")
     names = wanted_names(**named) or EVERYTHING
     wanted = {"map" if kind == "posterior" else kind for kind in names}
     with execution(jobs):

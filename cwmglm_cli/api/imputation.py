@@ -79,7 +79,7 @@ def impute(
     if {"id", "time", "random"} & {*given} or (isinstance(model, Fit) and model.n_subjects):
         raise InputError(
             "impute takes no repeated rows. Impute wide data, with a column for each visit; or "
-            "let `predict` forecast the blank responses."
+            "let `predict` forecast the missing responses."
         )
     stored = data if stored is None else stored
     if len(stored) != len(data):
@@ -112,6 +112,11 @@ def impute(
     filled = {one.variable.name: len(one.rows) for one in fillings}
     flags = _flag_names(list(filled), column_names(stored))
     notes += planner.notes
+    if planner.regression and not m:
+        notes.append(
+            f"A regressor has missing values, so {s.y} is modelled jointly with the other "
+            "variables, not by a regression on them."
+        )
     if fit is not model and not m:
         notes += (w for w in fit.warnings if s.vce != "none" or "standard error" not in w)
     notes += _fill_notes(mixture, source, filled)
@@ -187,7 +192,7 @@ def _saved_model_notes(s: Specification, gaps: Sequence[str], m: int | None) -> 
         yield "With --m the saved model gives only the classes. The fills come from these rows."
     if gaps:
         yield (
-            f"The saved model regresses {s.y} on {', '.join(gaps)}, whose blanks are therefore "
+            f"The saved model regresses {s.y} on {', '.join(gaps)}, whose missing values are therefore "
             f"filled without the help of {s.y}. To use it, name the variables in place of --model."
         )
 
@@ -238,11 +243,11 @@ def _fill_notes(model: Model, source: Source, filled: Mapping[str, int]) -> Iter
     names = [name for name in s.modelled if name in present]
     blanks = {name: int(np.isnan(read_column(source, name)[0]).sum()) for name in names}
     if not any(blanks.values()):
-        yield "The model's variables have no blanks to fill."
+        yield "The model's variables have no missing values."
     if left := {
         n: count - filled.get(n, 0) for n, count in blanks.items() if count > filled.get(n, 0)
     }:
         yield (
-            f"Still blank: {', '.join(f'{name} in {count:,}' for name, count in left.items())}. "
+            f"Still missing: {', '.join(f'{name} in {count:,}' for name, count in left.items())}. "
             "Those rows lack an input that has no distribution, or the variable was omitted."
         )

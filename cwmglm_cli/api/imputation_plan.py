@@ -172,7 +172,7 @@ class Planner:
 
         if gaps := blank([atom.variable for term in s.concomitant for atom in term]):
             raise InputError(
-                f"{gaps[0]} has blanks, so it cannot be in --concomitant here. Give it a "
+                f"{gaps[0]} has missing values, so it cannot be in --concomitant here. Give it a "
                 "distribution, as with --xnormal, and it is filled too."
             )
         if not s.y:
@@ -185,10 +185,6 @@ class Planner:
         gaps = blank([*(atom.variable for atom in s.atoms), s.offset, s.exposure])
         if not gaps:
             return s
-        self.notes.append(
-            f"The regressor {gaps[0]} has blanks, so {s.y} is modelled jointly with the other "
-            "variables, not by a regression on them."
-        )
         self.regression = s
         return joint_specification(s, lambda name: self._joint_kind(s, source, name))
 

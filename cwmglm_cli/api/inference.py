@@ -23,7 +23,7 @@ def bootstrap(
     model: Fit,
     data: pd.DataFrame,
     *,
-    reps: int = 100,
+    reps: int = 250,
     parametric: bool = False,
     cluster: str | None = None,
     seed: int | None = None,

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cwmglm_cli.api.execution import column_names, execution, own_source, source_of, sources_of
+from cwmglm_cli.api.keywords import documented
 from cwmglm_cli.core import limits
 from cwmglm_cli.core.analysis.delta import from_bytes, joint_test
 from cwmglm_cli.core.analysis.effects import class_predictors, margins_table
@@ -64,10 +65,16 @@ def _uncertainty(fit: Fit, data: pd.DataFrame | None) -> Uncertainty:
 
 
 def covariance(model: Fit, data: pd.DataFrame | None = None) -> pd.DataFrame:
-    """The covariance matrix of `estimates`, in their order, under the names that `lincom` takes.
+    """The covariance matrix of a model's `estimates`.
 
-    An estimate that has no standard error has blanks. `data` are needed only by a model that did
-    not keep the matrix: a saved one that is very large, or of format 1.
+    Args:
+        model: A `Fit`.
+        data: What it was fitted to. Only a model that did not keep the matrix needs them: a saved
+            one that is very large, or of format 1.
+
+    Returns:
+        A DataFrame in the order of `estimates`, under the names that `lincom` takes. An estimate
+        that has no standard error has missing values.
     """
     fit = checked_fit(model)
     matrix, void = _uncertainty(fit, data).covariance(), [not p.se for p in fit.parameters]
@@ -76,6 +83,7 @@ def covariance(model: Fit, data: pd.DataFrame | None = None) -> pd.DataFrame:
     return pd.DataFrame(matrix, pd.Index(names, name="parameter"), names)
 
 
+@documented
 def margins(
     model: Fit,
     data: pd.DataFrame,
@@ -88,8 +96,16 @@ def margins(
 ) -> Derived:
     """The mean response of each class and of the mixture; or with `dydx`, the effects on them.
 
-    `data` must be what the model was fitted to, and `if_` and `in_` choose the rows to average
-    over. `at` sets variables in every row, and gives a result for each combination of its values.
+    Args:
+        model: A `Fit` that has a response.
+        data: What it was fitted to.
+        dydx: Give the average marginal effects of these variables; * is all.
+        at: Set variables in every row, with a result for each combination of their values.
+        if_: Average over the rows where this Stata expression holds.
+        in_: Average over this range of rows.
+
+    Returns:
+        A `Derived`, with the margins or effects in `estimates`.
 
     >>> margins(model, admissions, dydx="age ward", at={"severity": [4, 8]}).estimates
     """
@@ -171,8 +187,14 @@ def _combinations(
 def lincom(model: Fit, *expressions: Varlist, data: pd.DataFrame | None = None) -> Derived:
     """Any smooth functions of the estimates, with standard errors by the delta method.
 
-    `[2]age` is class 2's coefficient of age, and `[2]mean:age` an estimate of another block.
-    `data` are as in `covariance`.
+    Args:
+        model: A `Fit`.
+        *expressions: `[2]age` is class 2's coefficient of age, and `[2]mean:age` an estimate of
+            another block.
+        data: As in `covariance`.
+
+    Returns:
+        A `Derived`, with a row of `estimates` for each expression.
 
     >>> lincom(model, "[1]age - [2]age", "exp(10 * [1]age)").estimates
     """
@@ -181,9 +203,15 @@ def lincom(model: Fit, *expressions: Varlist, data: pd.DataFrame | None = None) 
 
 
 def test(model: Fit, *hypotheses: Varlist, data: pd.DataFrame | None = None) -> Derived:
-    """One Wald test of all the hypotheses together: see `.chi2`, `.df` and `.p`.
+    """One Wald test of all the hypotheses together.
 
-    Each is written as in `lincom`, with one or more `=`. A bare term is 0 in every class.
+    Args:
+        model: A `Fit`.
+        *hypotheses: Written as in `lincom`, with one or more `=`. A bare term is 0 in every class.
+        data: As in `covariance`.
+
+    Returns:
+        A `Derived`: see its `chi2`, `df` and `p`.
 
     >>> test(model, "[1]age = [2]age = [3]age").p
     """
@@ -202,6 +230,7 @@ def test(model: Fit, *hypotheses: Varlist, data: pd.DataFrame | None = None) -> 
     return replace(result, tests=(outcome,))
 
 
+@documented
 def relate(
     model: Fit,
     data: pd.DataFrame,
@@ -212,8 +241,14 @@ def relate(
 ) -> Derived:
     """Relate the classes to variables that did not form them, allowing for misclassification.
 
-    `outcome` gives each class's means, or for a factor its shares, by the BCH method. `predictors`
-    gives a logit of the classes by the ML method. `data` must hold the model's own sample.
+    Args:
+        model: A `Fit` of two or more classes.
+        data: They must hold the model's own sample.
+        outcome: Give each class's means of these, or for a factor its shares, by the BCH method.
+        predictors: Or else give a logit of the classes on these terms, by the ML method.
+
+    Returns:
+        A `Derived`, with `estimates` and `tests`.
 
     >>> relate(model, admissions, outcome="cost i.ward").estimates
     """

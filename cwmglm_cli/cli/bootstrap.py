@@ -5,7 +5,7 @@ from cwmglm_cli.cli.command import Given, Option, command, pick
 from cwmglm_cli.cli.terminal import progress_bar
 
 _RESAMPLING = (
-    Option("--reps", "N", "The number of replicates. Default: 100.", "Inference", "number"),
+    Option("--reps", "N", "The number of replicates. Default: 250.", "Inference", "number"),
     Option("--parametric", "", "Draw each replicate from the model.", "Inference"),
     o.CLUSTER._replace(help="Resample whole clusters. Default: the model's own, if it has any."),
     o.SEED,

@@ -27,7 +27,7 @@ _M = Option(
 )
 _MODEL = Option("--model", "MODEL.json", "Fill from this saved model.", "Imputation")
 _REWORDED = {
-    "y": "The analysis's response. If a regressor has blanks, it is one more joint variable.",
+    "y": "The analysis's response. With missing regressors, it is one more joint variable.",
     "k": 'Class counts for BIC to choose among: 3, 1/6 or "2 4". Default: from 1 until BIC stops '
     "improving.",
     "vcov": "Covariance models for BIC to choose among, or all. Default: VVV and EEE; with one "
@@ -60,7 +60,7 @@ _SPECIFICATION = [
 def impute(given: Given) -> int:
     """Fill missing values from a mixture, once or by multiple imputation.
 
-    Each blank gets its mean given the rest of its row, or its most probable level, and a new column
+    A missing value gets its mean given the rest of its row, or its most probable level, and a new column
     VAR_imputed flags it. If no variables are named, all but identifiers, dates and free text are
     used. --m draws observed values instead; include every variable of the later analysis, its
     response too, and then use `fit --pool`.

@@ -6,7 +6,7 @@ from cwmglm_cli.cli.terminal import progress_bar, warn
 
 _SETTINGS = (
     *(o.IF, o.IN),
-    o.MISSING._replace(help="Rows with a blank covariate get blanks, or with em a prediction."),
+    o.MISSING._replace(help="Rows with a missing covariate are predicted only with em."),
     o.LEVEL._replace(help="The level of the prediction interval. Default: 95."),
     Option(
         "--times", "LIST", "With --event: survival probabilities at these times.", "Display", "list"
@@ -28,7 +28,7 @@ def predict(given: Given) -> int:
     The columns are posterior1..k, map, mean1..k, yhat, y_low, y_high and logdensity; or just those
     that --posterior, --map and --yhat name. They are printed, unless --out or --write-back adds
     them to the data. Posteriors and the log-density use a row's response where it has one.
-    With --id they are the subject's, and a row with a blank response gets a forecast.
+    With --id they are the subject's, and a row with no response gets a forecast.
     A model from dp gives the columns that dp itself writes.
     """
     from cwmglm_cli.api import prediction

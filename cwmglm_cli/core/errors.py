@@ -12,7 +12,7 @@ class InputError(CwmglmError, ValueError):
 
 
 class FitError(CwmglmError):
-    """The input is valid, but no sound fit exists or none was found."""
+    """The input is valid, but no valid fit exists or none was found."""
 
 
 def did_you_mean(word: str, candidates: Iterable[str]) -> str:

@@ -25,7 +25,7 @@ def multiplier(tail: float, df: float | None) -> float:
 
 
 def two_sided_p(z: float, df: float | None) -> float:
-    """Likewise."""
+    """The two-sided p of a z; or with `df` of a t, whose square is an F(1, df)."""
     return math.erfc(abs(z) / math.sqrt(2)) if df is None else f_tail(z * z, 1, df)
 
 
@@ -37,7 +37,11 @@ def f_tail(statistic: float, df: int, spare: float) -> float:
 
 
 def chi2_tail(statistic: float, df: int) -> float:
-    """The upper tail of a chi-square, by its finite series; scipy is slow to import."""
+    """The upper tail of a chi-square, by its finite series; scipy is slow to import.
+
+    With h = statistic/2, it sums exp(-h) h^a / a! over a = 0, 1, ... below df/2. For odd df the a
+    are 1/2, 3/2, ..., and erfc(sqrt(h)) is added.
+    """
     half = max(statistic, 1e-300) / 2
     powers = np.arange(df % 2 / 2, df / 2).tolist()
     terms = (math.exp(power * math.log(half) - half - math.lgamma(power + 1)) for power in powers)

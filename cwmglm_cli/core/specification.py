@@ -88,7 +88,7 @@ class Specification:
     concomitant: tuple[Term, ...] = option(
         "terms", "Terms of a multinomial logit for the priors.", short="CONComitant"
     )
-    labels: str | None = option("variable", "Known classes, blank where unknown.")
+    labels: str | None = option("variable", "Known classes, missing where unknown.")
     equal_prior: bool = option("switch", "Hold the priors equal.")
 
     shared: tuple[Term, ...] = _response(
@@ -189,7 +189,7 @@ class Specification:
         "number", "Report the Nth rival maximum, in place of the one with most evidence.", 0
     )
     pool: bool = _estimation(
-        "switch", "Fit each imputation in a file from impute --m, and pool by Rubin's rules.", False
+        "switch", "Fit each imputation in a file from impute --m, and pool by Rubin's rules."
     )
 
     vce: str = _inference("choice", "Standard errors.", "oim", choices=VCES)

@@ -91,13 +91,16 @@ def row_facts(rows: RowCounts, n: int, specification: Specification) -> Iterator
         parts.append(f"{rows.excluded:,} excluded by if or in")
     if rows.dropped:
         weighted = specification.weight
-        causes = {"all blank": specification.missing == "em", "weight 0": weighted}
+        causes = {"all missing": specification.missing == "em", "weight 0": weighted}
         cause = " or ".join(words for words, possible in causes.items() if possible)
         cause = f"missing {_tally(rows.dropped_blanks)}" if rows.dropped_blanks else cause
         parts.append(f"{rows.dropped:,} dropped ({cause})")
     yield "Rows", "; ".join(parts)
     if rows.modelled_blanks:
-        yield "Missing", f"{_tally(rows.modelled_blanks)}; these rows are used by likelihood"
+        yield (
+            "Missing",
+            f"{_tally(rows.modelled_blanks)}; these rows are kept, by full-information ML",
+        )
 
 
 def _subjects(fit: Fit) -> Iterator[tuple[str, str]]:

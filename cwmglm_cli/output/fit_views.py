@@ -66,12 +66,10 @@ def _latent_class_fit(fit: Fit) -> Iterator[Table]:
             cells["Bootstrap p"] = p_value(found.p_bootstrap)
         notes = [f"Of the {found.n:,} complete rows."] * (found.n != fit.n_units)
         if found.p is None and found.df > 0:
-            cause = "The table is sparse" if found.sparse else "Some rows have blanks"
+            cause = "The table is sparse" if found.sparse else "Some rows have missing values"
             advice = " `bootstrap --parametric` gives one." * (found.p_bootstrap is None)
             notes.append(f"{cause}, so the chi-square gives no p-value.{advice}")
-        yield Table(
-            "Fit to the table of the items", list(cells), [[*cells.values()]], notes, stubs=0
-        )
+        yield Table("Goodness of fit", list(cells), [[*cells.values()]], notes, stubs=0)
     pairs = fit.bivariate_residuals
     rows = [(one.first, one.second, statistic(one.residual)) for one in pairs[:_PAIRS_SHOWN]]
     title = "Bivariate residuals" + f": the largest of {len(pairs)}" * (len(pairs) > len(rows))

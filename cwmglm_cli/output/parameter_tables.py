@@ -145,7 +145,7 @@ class ParameterTables:
 
     def concomitants(self) -> Table:
         """The multinomial logit of the priors."""
-        title = "Concomitant model of the priors, against class 1"
+        title = "Class membership (multinomial logit), against class 1"
         return self._regression(title, self._of("concomitant"), "Odds ratio")
 
     def equality_tests(self) -> Table:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from cwmglm_cli.core.analysis.ranking import OK
+from cwmglm_cli.core.analysis.ranking import OK, PASSED_OVER
 from cwmglm_cli.core.results import Candidate, Ranking
 from cwmglm_cli.output.fit_header import CRITERION_NAMES
 from cwmglm_cli.output.tables import MISSING, Table, count, counted, fixed
@@ -46,6 +46,11 @@ def _models(ranking: Ranking) -> Table:
         title += f" on {counted(subjects, 'subject')}"
     title += "" if has_remarks else "; status ok for all"
     notes = [f"* Best by {criterion} (smaller is better): {model_name(ranking.best)}."]
+    if any(model.status.startswith(PASSED_OVER) for model in models):
+        notes[0] += (
+            " A model is passed over if fewer classes with a freer covariance have as low an AIC,"
+            " since its extra classes only imitate that covariance."
+        )
     notes += _equivalents(ranking.models)
     notes += [
         f"{model.name} includes the one-class fit of {', '.join(model.added)}."

@@ -9,7 +9,6 @@ import cwmglm_cli
 from cwmglm_cli.core.specification import DECLARED
 
 FUNCTIONS = [getattr(cwmglm_cli, name) for name in cwmglm_cli.__all__ if name.islower()]
-FUNCTIONS = [one for one in FUNCTIONS if not one.__module__.endswith("postestimation")]
 
 
 @pytest.mark.parametrize("function", FUNCTIONS)

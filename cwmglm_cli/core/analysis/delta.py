@@ -46,7 +46,7 @@ def standard_errors(slopes: Array, covariance: Array) -> Array:
 def joint_test(
     term: str, values: Array, covariance: Array, spare: float | None = None
 ) -> JointTest:
-    """That all the values are 0. Those that follow from others do not count in df.
+    """Wald's test that all the values v are 0: chi2 = v' V^+ v, on the rank of V.
 
     There is no statistic if they have no variance in a direction in which they are not 0. With
     `spare` degrees of freedom for the covariance, p is that of chi2 / df as an F.

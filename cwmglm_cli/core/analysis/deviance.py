@@ -14,7 +14,13 @@ _NULL_ITERATIONS = 50
 
 
 def decompose(fitted: Fitted) -> Deviance | None:
-    """None without a response, or for a family that has no saturated model."""
+    """With D(m) = 2 sum_ij w_i z_ij (l(y_i; y_i) - l(y_i; m)), at each class's own dispersion,
+
+        RWD = D(the class's regression)      WD = D(the class's mean)      TD = D(the overall mean)
+
+    and EWD = WD - RWD, BD = TD - WD (Di Mari, Ingrassia and Punzo 2023). None without a response,
+    or for a family that has no saturated model.
+    """
     regression = fitted.model.regression
     if regression is None or not regression.has_deviance:
         return None

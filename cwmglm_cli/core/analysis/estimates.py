@@ -27,7 +27,10 @@ def reported_values(model: Model, theta: Array) -> Array:
 
 
 def _jacobians(part: Part, theta: Array) -> Array:
-    """(k, reported, width) exact derivatives of the report, by a complex step."""
+    """(k, reported, width) derivatives of the report, by a complex step: f' = Im f(x + ih) / h.
+
+    Nothing is subtracted, so h can be tiny and the result is exact to rounding.
+    """
     nudges = 1j * _STEP * np.eye(part.width)
     return np.array([part.report(own + nudges).imag.T / _STEP for own in theta])
 
@@ -54,7 +57,10 @@ def _touched(jacobians: Array, directions: Array) -> Array:
 
 
 def _next_to_boundary(names: list[Parameter], values: Array, errors: Array) -> Array:
-    """Whether the log-likelihood at 0, or at a probability of 1, is as good as at the estimate."""
+    """Whether the log-likelihood at 0, or at a probability of 1, is as good as at the estimate.
+
+    At a distance d it falls by about d² / (2 se²), which is compared with `FLAT`.
+    """
     ranges = np.array([name.range for name in names])
     distances = np.where(ranges == "unit", np.minimum(values, 1 - values), values)
     return np.asarray((ranges != "real") & (distances**2 < 2 * FLAT * errors**2))

@@ -105,7 +105,7 @@ def on_own_sample(
     posterior, refusal = fitted.posterior, f"These are not the data that {name} was fitted to"
     cluster = specification and specification.cluster
     if n < fit.n and cluster and cluster in counts.dropped_blanks:
-        raise InputError(f"{cluster} is blank in rows that {name} uses, so they have no cluster.")
+        raise InputError(f"{cluster} is missing in rows that {name} uses, so they have no cluster.")
     if n != fit.n:
         raise InputError(f"{refusal}: they give {n:,} observations, not {fit.n:,}.")
     loglik = sample.total(

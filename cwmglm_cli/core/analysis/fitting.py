@@ -1,14 +1,19 @@
 """Fit one model, and assemble everything that is reported about it."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from cwmglm_cli.core.analysis.boundaries import settle, with_flat_coefficients
+from cwmglm_cli.core.analysis.cautions import (
+    SPURIOUS_SOLUTION,
+    estimation_warnings,
+    sample_warnings,
+    search_warning,
+)
 from cwmglm_cli.core.analysis.class_means import class_means
 from cwmglm_cli.core.analysis.delta import as_bytes
 from cwmglm_cli.core.analysis.deviance import decompose
 from cwmglm_cli.core.analysis.estimates import tabulate
-from cwmglm_cli.core.analysis.information import Covariance, covariance
+from cwmglm_cli.core.analysis.information import covariance
 from cwmglm_cli.core.analysis.latent_class_fit import (
     bivariate_residuals,
     cell_count,
@@ -19,20 +24,10 @@ from cwmglm_cli.core.analysis.rivals import check_rival, describe_rivals, rival_
 from cwmglm_cli.core.analysis.summary import adjusted_rand_index, criteria, cross_table, summarise
 from cwmglm_cli.core.data.encoding import Encoded, mentioning_lost_rows
 from cwmglm_cli.core.em.estimation import Estimator, Solution, check_size
-from cwmglm_cli.core.em.runs import Runs
 from cwmglm_cli.core.limits import check_memory
-from cwmglm_cli.core.long_table import COEFFICIENT_BLOCKS, Estimate
 from cwmglm_cli.core.model import Model
-from cwmglm_cli.core.results import Fit, SearchReport
+from cwmglm_cli.core.results import Fit
 from cwmglm_cli.core.runtime import report_progress
-
-HARD_ERRORS = "With --hard the standard errors treat the classes as known, so they are too small."
-_FEW_ROWS = 5
-_EQUATIONS = {"inflate": " (logit of a zero)"}
-_SPURIOUS = (
-    "The solution may be spurious: the evidence favours fewer classes, so its likelihood may rest "
-    "on rows that fit by chance. Try a smaller --k."
-)
 
 
 def fit_model(encoded: Encoded) -> Fit:
@@ -91,15 +86,11 @@ def assemble(encoded: Encoded, solution: Solution, keep_order: bool = False) -> 
     parameters, wald = tabulate(fitted, undetermined, errors)
     means, slopes = class_means(fitted, errors.matrix if errors else None)
     means = means if identified else [replace(mean, se=None) for mean in means]
-    warnings = [*encoded.notes, *[_SPURIOUS] * (s.rival in solution.spurious)]
-    warnings += _warnings(model, run, problem, parameters, errors)
-    warnings += [
-        f"Class {j} is the most probable one for just {size} of the {summary.n:,.0f} {s.unit}s."
-        for j, size in enumerate(summary.sizes, 1)
-        if size < _FEW_ROWS and model.k > 1
-    ]
+    warnings = [*encoded.notes, *[SPURIOUS_SOLUTION] * (s.rival in solution.spurious)]
+    warnings += estimation_warnings(model, run, problem, parameters, errors)
+    warnings += sample_warnings(model, encoded.counts, summary)
     if identified:
-        warnings += [*rival_warning(rivals, summary.loglik), *_search_warning(solution.report)]
+        warnings += [*rival_warning(rivals, summary.loglik), *search_warning(solution.report)]
     if model.regression:
         checks = response_checks(model, fitted.theta, fitted.sample.miniature(MOST_CHECKED, 0))
         warnings += [MISFIT + check.text for check in checks if check.failed]
@@ -138,70 +129,3 @@ def assemble(encoded: Encoded, solution: Solution, keep_order: bool = False) -> 
         bivariate_residuals=tuple(bivariate_residuals(fitted)),
         warnings=tuple(warnings),
     )
-
-
-def _warnings(
-    model: Model,
-    run: Runs,
-    problem: str | None,
-    parameters: Sequence[Estimate],
-    errors: Covariance | None,
-) -> Iterator[str]:
-    if not run.converged[0]:
-        count, stalled = (
-            len(run.traces[0]),
-            "No step gains, as when a link lets a fitted mean reach the edge of its range.",
-        )
-        advice = "Raise --iterate." if count >= model.specification.iterate else stalled
-        yield f"Not converged after {count} iterations. {advice}"
-    if problem:
-        yield (
-            f"The model is {problem}. Other estimates fit as well as these, and there are no "
-            "standard errors. Use fewer classes."
-        )
-    elif errors and errors.unidentified.size:
-        yield (
-            "The information matrix is singular or not positive definite: the model is not "
-            "identified at these estimates, or they are not a maximum. The parameters concerned "
-            "have no standard errors."
-        )
-    elif flagged := [parameter for parameter in parameters if parameter.flagged]:
-        yield from _boundary_warnings(flagged)
-    if errors and model.specification.hard and model.k > 1:
-        yield HARD_ERRORS
-    if errors and errors.clusters is not None and errors.clusters < 20:
-        yield f"Too few clusters ({errors.clusters}) for reliable cluster-robust standard errors."
-
-
-def _search_warning(search: SearchReport) -> Iterator[str]:
-    if search.agreeing == 1 < search.searches:
-        yield (
-            f"Only one of {search.searches} searches reached the best maximum, so a better one may "
-            f"exist. To search longer, set --ndraw above {search.starts - search.moves}."
-        )
-
-
-def _boundary_warnings(flagged: Sequence[Estimate]) -> Iterator[str]:
-    def listed(parameters: Sequence[Estimate]) -> str:
-        names = [f"{p.term}{_EQUATIONS.get(p.block, '')} in class {p.class_}" for p in parameters]
-        return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")
-
-    if coefficients := [p for p in flagged if p.block in COEFFICIENT_BLOCKS]:
-        yield (
-            f"No finite, unique estimate, and so no standard error, for {listed(coefficients)}: "
-            "the likelihood is flat there, because the outcomes are separated (perfectly "
-            "predicted) or the regressor does not vary."
-        )
-    if effects := [p for p in flagged if p.block == "random"]:
-        shared = len({(p.term, p.estimate) for p in effects}) < len(effects)
-        names = ", ".join(dict.fromkeys(p.term for p in effects)) if shared else listed(effects)
-        yield (
-            f"The random effects' covariance is on its boundary, or as good as on it: a variance "
-            f"is 0, or one effect follows from the others. No standard error for {names}. Fewer "
-            "terms in --random may fit as well."
-        )
-    if others := [p for p in flagged if p.block not in (*COEFFICIENT_BLOCKS, "random")]:
-        yield (
-            f"No standard error for {listed(others)}: the estimate is on the boundary of its "
-            "range, or as good as on it, or no row informs it."
-        )

@@ -97,7 +97,11 @@ def _without(space: TangentSpace, directions: Array) -> TangentSpace:
 
 
 def covariance(fitted: Fitted, undetermined: list[Array], vce: str | None = None) -> Covariance:
-    """By default under the specification's `vce`. Hard classes count as known."""
+    """V = H^-1, for the observed information H on the free directions. Hard classes count as known.
+
+    The sandwich is V (sum s s') V · n/(n - 1), over the scores s of the n rows or clusters. By
+    default `vce` is the specification's.
+    """
     model, free = fitted.model, _FreeDirections(fitted, undetermined)
     vce = vce or model.specification.vce
     matrix, flat = _invert(*_informations(fitted, free, vce == "conditional"))
@@ -143,10 +147,11 @@ def class_scores(model: Model, theta: Array, rows: Rows) -> Array:
 
 
 def _lost_information(model: Model, theta: Array, posterior: Posterior, rows: Rows) -> Array:
-    """The posterior variance of the scores, as packed (pairs of classes, width, width) blocks.
+    """The missing information of Louis (1982): the posterior variance of the complete-data score.
 
-    Block (j, l) is sum_i w_i Cov(class is j, class is l) s_ij s_il', where that covariance is
-    z_j (1 - z_j) or -z_j z_l. With many classes, few rows are in doubt between any two.
+    It comes as (pairs of classes, width, width) blocks. With s_ij the score of row i in class j,
+    block (j, l) is sum_i w_i c_i s_ij s_il', where c is z_j (1 - z_j) if l is j, and else -z_j z_l.
+    With many classes, few rows are in doubt between any two.
     """
     shares, (first, second) = posterior(rows)[0], upper_triangle(model.k)
     blocks = np.zeros((len(first), model.width, model.width))
@@ -176,6 +181,8 @@ def _joined(blocks: Array) -> Array:
 def _invert(observed: Array, complete: Array) -> tuple[Array, Array]:
     """The inverse on the directions that are identified, and the other directions.
 
+    The solutions of observed · v = share · complete · v give the share of the complete-data
+    information that each direction keeps. It is 1 less EM's rate of convergence along v.
     Both arguments are overwritten.
     """
     spread = np.sqrt(np.abs(diagonal(complete))) + 1e-150

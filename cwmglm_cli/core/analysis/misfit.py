@@ -128,8 +128,8 @@ def _form(ranks: Array, classes: Array, columns: dict[str, Array]) -> Check:
     worst = max(clear, key=clear.__getitem__)
     text = (
         f"Within the classes the residuals still follow {worst}, which accounts for "
-        f"{clear[worst]:.0%} of their variance. Try another term in --x, such as a square, "
-        "or more classes."
+        f"{clear[worst]:.0%} of their variance. Try another term in --x, such as a square; "
+        "more classes; or, if the classes differ in it, --concomitant."
     )
     return Check("Form", text, True)
 

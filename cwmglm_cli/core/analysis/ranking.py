@@ -11,7 +11,7 @@ from cwmglm_cli.core.parts.family import CONTINUOUS, load_family
 from cwmglm_cli.core.parts.normal.structure import is_nested
 from cwmglm_cli.core.results import Candidate
 
-OK, NOT_CONVERGED = "ok", "not converged"
+OK, NOT_CONVERGED, PASSED_OVER = "ok", "not converged", "passed over"
 _CLEARLY_BETTER_AIC = 4.0
 
 
@@ -70,7 +70,7 @@ def without_stand_ins(cells: Sequence[Candidate], criterion: str) -> tuple[Candi
             break
         causes.append(cause)
     statuses = {
-        id(cell): f"passed over: k={cause.k} {cause.vcov} predicts as well (AIC)"
+        id(cell): f"{PASSED_OVER}: k={cause.k} {cause.vcov} predicts as well (AIC)"
         for cell, cause in zip(order, causes, strict=False)
     }
     return tuple(replace(cell, status=statuses.get(id(cell), cell.status)) for cell in cells)

@@ -105,7 +105,10 @@ def cross_table(fitted: Fitted, summary: Summary) -> CrossTable | None:
 
 
 def adjusted_rand_index(counts: Array) -> float:
-    """Hubert and Arabie's, from a cross-table."""
+    """Hubert and Arabie's (1985), from a cross-table: (T - R C / N) / ((R + C)/2 - R C / N).
+
+    T, R, C and N count the pairs that share a cell, a row, a column, and the table.
+    """
 
     def pairs(sizes: Array) -> float:
         return float((sizes * (sizes - 1.0) / 2).sum())

@@ -164,7 +164,7 @@ def _refuse_blank_regressor(specification: Specification, name: str, positions: 
     terms += specification.random
     if len(positions) and any(atom.variable == name for term in terms for atom in term):
         raise InputError(
-            f"{name} is a regressor and is blank in {len(positions):,} rows, the first being row "
+            f"{name} is a regressor and is missing in {len(positions):,} rows, the first being row "
             f"{positions[0] + 1}. --missing em cannot integrate over a regressor: fill it by "
             "multiple imputation with `impute --m`, or leave it out of --x."
         )
@@ -183,7 +183,7 @@ def _count_rows(screened: Shards[_Screened]) -> tuple[RowCounts, Mapping[Any, An
 
 def _missing_values(blanks: Mapping[str, int]) -> str:
     listed = ", ".join(f"{name} in {count:,}" for name, count in Counter(blanks).most_common(5))
-    return f"values are missing for {listed}." if blanks else "they are blank or weigh 0."
+    return f"values are missing for {listed}." if blanks else "they are empty or weigh 0."
 
 
 def _class_count(specification: Specification, variables: Mapping[str, Variable]) -> int:

@@ -51,7 +51,7 @@ def column_kind(source: Source, name: str) -> str:
     values, words = read_column(source, name)
     complete, values = not np.isnan(values).any(), values[~np.isnan(values)]
     if not len(values):
-        return "always blank"
+        return "always missing"
     if words is not None:
         return _text_kind([words[int(code)] for code in values], column_type)
     distinct = np.unique(values)

@@ -20,7 +20,7 @@ _NO_ANSWER = re.compile(r"refus|n.?t know|missing|skip|no answer|not app|unknown
 def describe(name: str, profile: Profile, role: Role, attrs: Mapping[Any, Any]) -> Variable:
     """Its type, levels and labels."""
     if not profile.observed:
-        raise InputError(f"{name} is blank in every row that is used.")
+        raise InputError(f"{name} is missing in every row that is used.")
     keys, temporal = profile.ordered_levels(), profile.temporal
     check_level_count(name, keys, role, max(profile.observed, profile.levels.total()))
     mean = profile.total / profile.observed

@@ -61,7 +61,11 @@ class Chain:
         return self.draw_mixture_and_labels(0.0 if plain else _MEMORY)
 
     def draw_hyperparameters(self) -> None:
-        """The blocks' scales; and alpha, by Escobar and West's auxiliary variable."""
+        """The blocks' scales; and alpha, by the auxiliary variable of Escobar and West (1995).
+
+        Under a gamma(a, b) prior, draw e ~ beta(alpha + 1, n). Then alpha is gamma with the rate
+        r = b - log e, and with the shape a + k or a + k - 1, at odds of (a + k - 1) to n r.
+        """
         prior, rng, n = self.target.prior, self.rng, len(self.labels)
         pairs = zip(self.target.blocks, self.thetas, strict=True)
         self.scales = [block.draw_scales(theta, rng) for block, theta in pairs]

@@ -55,7 +55,11 @@ def _ess(chains: Array) -> float:
 
 
 def diagnose(name: str, chains: Array) -> Diagnostic:
-    """Of (chains, draws). R-hat is the worse of those for location and for spread."""
+    """Of (chains, draws), as in Vehtari and others (2021).
+
+    R-hat = sqrt(posterior variance / variance within chains). It is the worse of those for
+    location, and for spread about the median.
+    """
     if (chains == chains[0, 0]).all():
         return Diagnostic(name, float(chains[0, 0]), None, None)
     halves = _halves(chains)

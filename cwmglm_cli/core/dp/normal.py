@@ -117,6 +117,15 @@ class NormalBlock(Block):
     def evidence(
         self, theta: Array, fresh: slice, groups: Groups, scales: Array, rng: np.random.Generator
     ) -> Array:
+        """The normal-inverse-Wishart marginal likelihood, less (n/2) log pi for each variable.
+
+        With L the diagonal of the posterior's Cholesky factor, it is the sum of
+
+            log gamma((n + df)/2) - log gamma(df/2) - n log L      over the explained columns
+            -power · log(L / sqrt(scale))                          over all columns
+
+        A column's power is its own df, if any, plus the explained columns after it in its system.
+        """
         factors, sizes = self._posterior(groups, scales, len(groups))
         logs = np.log(factors.diagonal(axis1=1, axis2=2))
         prior = self._powers @ np.log(scales) / 2 - log_gamma(self._df / 2).sum()

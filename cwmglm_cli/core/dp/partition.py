@@ -89,7 +89,13 @@ class LabelDraws:
         return total / len(self.labels)
 
     def loss(self, partition: Array) -> float:
-        """n times the expected variation of information, less a constant."""
+        """n times the expected variation of information, less a constant.
+
+            sum_c n_c log n_c - 2 E[sum_ac n_ac log n_ac]
+
+        n_c counts the rows of cluster c, and n_ac those of them in a draw's atom a. See Wade
+        and Ghahramani (2018).
+        """
         sizes = np.bincount(partition)
         shared = _spread(self.overlaps(partition, len(sizes))).sum() / len(self.labels)
         return float(_spread(sizes).sum() - 2 * shared)

@@ -59,7 +59,11 @@ class SplitMerge:
         return odds
 
     def _split_gain(self, sides: Array, alpha: float, thetas: list[Array], fresh: slice) -> float:
-        """The log posterior of the two parts over that of their union."""
+        """The log posterior of the two parts over that of their union (Jain and Neal 2004).
+
+        With m each cluster's marginal likelihood, the ratio is
+        alpha · gamma(n1) gamma(n2) / gamma(n1 + n2) · m1 m2 / m12.
+        """
         parts = Groups.of(self._values, sides)
         first, second = parts.sizes.tolist()
         both = np.concatenate([parts.values, parts.values], axis=1)

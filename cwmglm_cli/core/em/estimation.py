@@ -191,6 +191,9 @@ def _failure(maxima: Maxima) -> str:
 def _advice(model: Model) -> str:
     if model.specification.pointmass is not None and model.k == 2:
         return " If the data need no point mass, its share is 0: try --k 1 without --pointmass."
+    y = model.regression.response.variable if model.regression else None
+    if y and y.whole and y.bounds == (0, 1) and model.specification.family == "gaussian":
+        return f" {y.name} is always 0 or 1: try --family binomial."
     options = ["fewer classes (--k)"] if model.k > 1 else []
     if model.normal and model.specification.vcov not in ("EEE", "EEI", "EII"):
         options.append("a covariance that the classes share (--vcov EEE or EII)")

@@ -71,11 +71,13 @@ class Grid:
         if initialize == "custom" or not ks:
             return {k: estimator.from_initial(models[k], vcovs[k]) for k in ks}
         searched = estimator.searched.narrowed(models[ks[0]])
-        raced = map_tasks(lambda k: race_starts(searched, models[k], vcovs[k]), ks, "Racing starts")
+        raced = map_tasks(
+            lambda k: race_starts(searched, models[k], vcovs[k]), ks, "Trying starting values"
+        )
         found = before = dict(zip(ks, raced, strict=True))
         if initialize == "auto":
             shared = map_tasks(
-                lambda k: share(searched, models, before, k), ks, "Sharing solutions"
+                lambda k: share(searched, models, before, k), ks, "Refining the fits"
             )
             found = dict(zip(ks, shared, strict=True))
 
@@ -158,7 +160,7 @@ class Grid:
                     runs = replace(inner.runs[:1], theta=theta[[index]], sizes=np.ones((1, k)))
                     self.outcomes[cell] = Solution(runs, inner.report)
                     named = f" {inner_cell[1]}" if self._base.normal else ""
-                    self.borrowed[cell] = f"nothing sound beats k={inner_cell[0]}{named}"
+                    self.borrowed[cell] = f"no valid fit beats k={inner_cell[0]}{named}"
 
     def _beaten(self, k: int) -> Iterator[tuple[Cell, tuple[Cell, Solution]]]:
         for cell in ((k, COVARIANCE_MODELS[number]) for number in self._vcovs[k]):

@@ -133,7 +133,7 @@ def _in_own_codes(values: Array, variable: Variable, labels: Mapping[Any, str]) 
     for level in variable.levels:
         if level.value not in own and level.value in values:
             raise InputError(
-                f"A blank of {variable.name} would be filled with '{level.label or level.name}', "
+                f"A missing {variable.name} would be filled with '{level.label or level.name}', "
                 "for which the data have no code. Add that label to the variable."
             )
     return np.array([own[value] for value in values.tolist()], float)

@@ -23,7 +23,7 @@ def joint_specification(s: Specification, kind_of: Callable[[str], str]) -> Spec
     assert s.y is not None
     for option in (one for one in ("ll", "ul", "truncate", "hurdle", "pointmass") if s.has(one)):
         raise InputError(
-            f"A regressor has blanks, so {s.y} cannot be filled by a regression with --{option}. "
+            f"With missing regressors, {s.y} cannot be filled by a regression with --{option}. "
             "Fill the regressors first, or leave that one out."
         )
     factors = {atom.variable for atom in s.atoms if atom.factor}

@@ -58,7 +58,7 @@ def quick_fit(encoded: Encoded, ks: Sequence[int], vcovs: Sequence[str], open_en
             solution = Solution.of(maxima, size if size < sample.size else None)
             return assemble(replace(encoded, model=model), solution)
     raise FitError(
-        "No mixture can be fitted to fill the blanks: a variance fell to 0 in each one. There are "
+        "No mixture can be fitted for the imputation: a variance fell to 0 in each one. There are "
         "too few rows, or one variable is a function of others. Try fewer variables, or --vcov EEI."
     )
 

@@ -37,7 +37,7 @@ def pooled(fits: Sequence[Fit]) -> Fit:
     complete_df = max(1, clusters - 1 if clusters else n - coefficients)
     # A t interval goes with the residual variance over n - p, as in least squares, and not over n.
     s = first.specification
-    is_linear = s.y and s.family == "gaussian" and s.vce == "oim"
+    is_linear = s.y and s.family == "gaussian" and s.vce == "oim" and s.ll is s.ul is None
     correction = n / max(1, n - coefficients) if is_linear else 1.0
     by_parameter = zip(*(fit.parameters for fit in fits), strict=True)
     result = replace(

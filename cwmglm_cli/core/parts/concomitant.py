@@ -35,6 +35,11 @@ class Concomitant(CurvedPart):
     def evaluate(
         self, prepared: Array, digest: DesignMatrix
     ) -> tuple[Array, Callable[[Array], Array]]:
+        """log pi_j = x'b_j - log sum_h exp(x'b_h). With the weights w and the posteriors z,
+
+        gradient_j     = sum w (z_j - pi_j) x
+        information_jh = sum w pi_j ([j = h] - pi_h) x x'
+        """
         predictors = digest.times(prepared)
         priors = predictors.copy()
         predictors -= normalise_logs(priors)[:, None]

@@ -19,7 +19,10 @@ _STIRLING = (
 def location_scale_terms(
     z: Array, rate: Array, power: float, value: Array, slope: Array, curvature: Array
 ) -> Iterator[Array]:
-    """Of a function g of z = (t - eta) · rate, where rate = exp(-power · held), from g, g', g''."""
+    """The terms of g(z), from g, g' and g''. z = (t - eta) · rate, and rate = exp(-power · held).
+
+    The chain rule uses dz/deta = -rate and dz/dheld = -power · z.
+    """
     yield value
     yield slope * -rate
     stretched = z * -power

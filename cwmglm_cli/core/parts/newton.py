@@ -23,9 +23,11 @@ def bounded_step(
     reach: float,
     constraints: Constraints = UNCONSTRAINED,
 ) -> Array:
-    """Newton's step, shortened to move the linear predictors by at most `reach` on average.
+    """Newton's step s = H^-1 g, shortened to move the linear predictors by at most `reach`.
 
-    The parameters are `equations` sets of `width` coefficients, intercept first, then any others.
+    With H = X'WX, the W-weighted mean square of their move is s'Hs / sum(W), and sum(W) is H's
+    entry for the intercept. The parameters are `equations` sets of `width` coefficients, intercept
+    first, then any others.
     """
     count = equations * width
     intercepts = np.abs(diagonal(information)[..., :count:width]).sum(axis=-1, keepdims=True)

@@ -145,7 +145,8 @@ class Regression(CurvedPart):
     def _terms(self, theta: Array, cases: Cases, exact: bool = False) -> Iterator[Array]:
         """The family's terms, with derivatives in the linear predictor.
 
-        Unless `exact`, the information leaves out the link's bend, which makes steps erratic.
+        The family's own predictor is t(eta), so dl/deta = l' t' and -d²l/deta² = -l'' t'² - l' t''.
+        Unless `exact`, the last term is left out, as in Gauss-Newton: it makes steps erratic.
         """
         eta, extras, slope, bend = self._predict(theta, cases.matrices, cases.offset)
         terms = observed_terms(self.family, cases.outcome, eta, extras)

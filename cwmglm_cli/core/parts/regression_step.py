@@ -67,7 +67,13 @@ class RegressionStep:
         step *= self._constraints.common(np.fmin(1.0, np.sqrt(np.abs(size / move)) / 2)[..., None])
 
     def _with_dispersion(self, gradient: Array, information: Array, sizes: Array) -> Array:
-        """A step of the coefficients; given them, the dispersion has a closed form."""
+        """A Newton step of the coefficients; given them, the dispersion phi has a closed form.
+
+        Let D be the weighted deviance over the present phi. The likelihood equation sets D/2 to
+        its expectation, so log phi moves by log(D/2 / E[D/2]). E[D/2] is half the class's size,
+        which makes this exact; but for the gamma it is size · v (log v - digamma(v)), at the
+        present v = 1/phi.
+        """
         slope, curvature = gradient[..., :-1], information[..., :-1, :-1]
         step, half_deviance = self._newton(slope, curvature), information[..., -1, -1]
         # This lies between a half and the whole of the size, but cancels at a very poor fit.

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from cwmglm_cli.core.analysis.cautions import MANY_DROPPED
 from cwmglm_cli.core.analysis.misfit import MISFIT, response_checks
 from cwmglm_cli.core.results import Fit, RowCounts
 from cwmglm_cli.output.figures.scene import Scene, percent
@@ -13,7 +14,6 @@ from cwmglm_cli.output.tables import counted
 _CLEAR_ENTROPY, _POOR_ENTROPY = 0.8, 0.6
 _DOUBTFUL_POSTERIOR = 0.7
 _SMALL_CLASS, _ROWS_A_PARAMETER = 30, 5
-_MANY_DROPPED = 0.05
 _MANY_FAILED = 0.1
 _FEW_REPLICATES = 200
 _SIGNIFICANCE = 0.05
@@ -50,11 +50,13 @@ def findings(scene: Scene) -> Iterator[Finding]:
 
 def rows_finding(rows: RowCounts) -> Finding:
     if not rows.dropped_blanks:
-        return Finding("Rows", f"{rows.used:,} rows were used, and none was lost to a blank.")
+        return Finding(
+            "Rows", f"{rows.used:,} rows were used, and none was lost to missing values."
+        )
     share = rows.dropped / (rows.used + rows.dropped)
-    text = f"{percent(share)} of the selected rows ({rows.dropped:,}) were left out, for blanks in "
+    text = f"{percent(share)} of the selected rows ({rows.dropped:,}) were left out, for missing "
     text += f"{_listed(list(rows.dropped_blanks))}."
-    if many := share > _MANY_DROPPED:
+    if many := share > MANY_DROPPED:
         text += " If they differ from the rest, the estimates may be biased."
     return Finding("Rows", text, many)
 

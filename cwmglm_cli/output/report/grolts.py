@@ -33,7 +33,7 @@ def _items(scene: Scene, ranking: Ranking | None, time: str) -> Iterator[tuple[s
     yield (
         "3c. Missing data",
         f"Each subject counts with the visits it has, by maximum likelihood, which assumes that "
-        f"they are missing at random. {counted(fit.rows.dropped, 'row')} had a blank.",
+        f"they are missing at random. {counted(fit.rows.dropped, 'row')} had a missing value.",
     )
     yield "5. Software", f"cwmglm {__version__}."
     effects = f"Random effects of {', '.join(map(term_text, s.random))}: a growth mixture."

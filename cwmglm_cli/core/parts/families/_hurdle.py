@@ -19,6 +19,7 @@ class Hurdle(WithZeros):
         return Outcome(np.where(outcome.y == 0, 0.5 if self.support == "unit" else 1.0, outcome.y))
 
     def terms(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Iterator[Array]:
+        """f(0) = p, and otherwise f = (1 - p) g, where g has no zeros (Mullahy 1986)."""
         zero, count = 1.0 * (outcome.y == 0), len(self.extras)
         kept, share = 1 - zero, self.extras[-1].value(extras[-1])
         inner = (t * kept for t in self.inner.terms(self._positive(outcome), eta, extras[:-1]))

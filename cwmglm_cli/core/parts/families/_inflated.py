@@ -15,6 +15,12 @@ class ZeroInflated(WithZeros):
         super().__init__(counts, "inflation")
 
     def terms(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Iterator[Array]:
+        """f(0) = p + (1 - p) g(0), and otherwise f = (1 - p) g (Lambert 1992).
+
+        At a 0, w = (1 - p) g(0) / f(0) is the posterior probability that it is an ordinary count.
+        With s and H the score and the information of g, those of f are w s and
+        w H - w (1 - w) s s'. The score of logit(p) is 1 - w - p. At other counts w = 1.
+        """
         inner = self.inner.terms(outcome, eta, extras[:-1])
         share, zeros, log_density = self.extras[-1].value(extras[-1]), outcome.zeros, next(inner)
         logit, zero_share = at_rows(extras[-1], zeros), at_rows(share, zeros)

@@ -26,6 +26,11 @@ class Beta(Family):
     has_deviance = False
 
     def terms(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Iterator[Array]:
+        """With the shapes a = mean/phi and b = (1 - mean)/phi (Ferrari and Cribari-Neto 2004),
+
+        l = (a - 1) log y + (b - 1) log(1 - y) - log B(a, b)
+        dl/deta = a b / (a + b) · (logit(y) - digamma(a) + digamma(b))
+        """
         (a, b), precision = _shapes(eta, extras), np.exp(-extras[0])
         log_y, log_rest = outcome.log_y, np.log1p(-outcome.y)
         of_a, of_b, of_sum = map(log_gamma_terms, (a, b, precision))

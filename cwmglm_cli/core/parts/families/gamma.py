@@ -19,6 +19,11 @@ class Gamma(Family):
     exponential = exact_tail_slope = True
 
     def terms(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Iterator[Array]:
+        """With the shape v = 1/phi, t = y/mean and D/2 = v (t - 1 - log t),
+
+        l = v (log v - 1) - log gamma(v) - D/2 - log y
+        dl/deta = v (t - 1)          dl/dlog phi = D/2 - v (log v - digamma(v))
+        """
         shape, log_shape = np.exp(-extras[0]), -extras[0]
         log_ratio = outcome.log_y - eta[0]
         pull = shape * (np.exp(log_ratio) - 1)

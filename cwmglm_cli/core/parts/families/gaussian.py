@@ -19,6 +19,10 @@ class Gaussian(Family):
     exponential = least_squares = True
 
     def terms(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Iterator[Array]:
+        """With r = y - eta and v = exp(held): l = -log(2 pi v)/2 - r²/(2v).
+
+        Its scores are r/v and r²/(2v) - 1/2. Minus its second derivatives are 1/v, r/v and r²/(2v).
+        """
         precision = np.exp(-extras[0])
         half_square = self._normal_values(outcome) - eta[0]
         pull = half_square * precision

@@ -10,7 +10,10 @@ from cwmglm_cli.core.parts.links import normal_cdf
 
 
 def _standardised(outcome: Outcome, log_mean: Array, log_phi: Array) -> tuple[Array, Array]:
-    """The distribution function is Phi(z) plus a mirrored term."""
+    """z and m, where F(y) = Phi(z) + m.
+
+    With t = y/mean and s = sqrt(phi y), z = (t - 1)/s and m = exp(2/(phi mean)) Phi(-(t + 1)/s).
+    """
     from scipy.special import log_ndtr
 
     root, ratio = np.sqrt(np.exp(-log_phi) / outcome.y), outcome.y * np.exp(-log_mean)
@@ -28,6 +31,11 @@ class InverseGaussian(Family):
     exponential = True
 
     def terms(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Iterator[Array]:
+        """With t = y/mean and D/2 = (t - 1)² / (2 phi y),
+
+        l = -log(2 pi phi y³)/2 - D/2
+        dl/deta = t (t - 1) / (phi y)          dl/dlog phi = D/2 - 1/2
+        """
         ratio = outcome.y * np.exp(-eta[0])
         excess = ratio - 1
         weight = np.exp(-extras[0]) * (1 / outcome.y)

@@ -67,6 +67,11 @@ class NegativeBinomial(Family):
     extras = (Extra("alpha", start=-1.0, low=np.log(1e-10), high=np.log(1e6)),)
 
     def terms(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Iterator[Array]:
+        """With size = 1/alpha and R the `rising_factorial`,
+
+        l = R + y eta - (y + size) log(1 + alpha mean) - log y!
+        dl/deta = (y - mean) / (1 + alpha mean)
+        """
         y, size = outcome.y, np.exp(-extras[0])
         rising, rising_slope, rising_bend = rising_factorial(outcome, size)
         excess = np.exp(eta[0] + extras[0])

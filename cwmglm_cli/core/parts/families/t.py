@@ -20,6 +20,11 @@ class StudentT(Family):
     has_deviance = False
 
     def terms(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Iterator[Array]:
+        """With r = y - eta and q = r² / (df scale²),
+
+        l = -log B(df/2, 1/2) - log(df scale²)/2 - (df + 1)/2 log(1 + q)
+        dl/deta = (df + 1) r / (df scale² (1 + q))
+        """
         df = np.exp(extras[1])
         half, power = df / 2, (df + 1) / 2
         precision = np.exp(-extras[0] - extras[1])
@@ -51,6 +56,7 @@ class StudentT(Family):
         return self.cdf(Outcome(-outcome.y), [-eta[0]], extras)
 
     def mean_below(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Array:
+        """eta F(y) - f(y) (df scale² + (y - eta)²) / (df - 1)."""
         df, square = np.exp(extras[1]), (outcome.y - eta[0]) ** 2
         density = np.exp(next(self.terms(outcome, eta, extras)))
         pulled = density * (df * np.exp(extras[0]) + square) / np.maximum(df - 1, 1e-8)

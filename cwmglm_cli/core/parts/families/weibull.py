@@ -26,6 +26,7 @@ class Weibull(Family):
     has_deviance = False
 
     def terms(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Iterator[Array]:
+        """With z = (log y - eta)/sigma: l = z - exp(z) - log sigma - log y, and log S = -exp(z)."""
         z = _log_hazard(outcome, eta, extras)
         hazard = -np.exp(z)
         logs = z + hazard - extras[0], 1 + hazard, hazard

@@ -9,8 +9,15 @@ from cwmglm_cli.core.parts.normal.structure import common_axes, principal_axes
 def pattern_information(precisions: Array, sizes: Array, pulls: Array, squares: Array) -> Array:
     """(k, d + packed, d + packed) information on the means and the packed covariances.
 
-    The arguments are by class and missingness pattern: the precision of the observed variables
-    (0 elsewhere), and the weighted sums of 1, of u = precision · residual, and of u u'.
+    For a row, l = (log|P| - r'P r) / 2, where P = Sigma^-1 and r = x - mean. Let u = P r, and let
+    E and F be the symmetric matrices of 0 and 1 that two packed entries move. As dP = -P dSigma P,
+
+        dl/dmean = u                    dl/dE = tr(E (u u' - P)) / 2
+        -d²l/dmean² = P                 -d²l/dmean dE = P E u
+        -d²l/dE dF = tr(E P F (u u' - P/2))
+
+    These are linear in 1, u and u u'. So the arguments are, by class and missingness pattern, the P
+    of the observed variables (0 elsewhere), and the weighted sums of those three.
     """
     k, patterns, size = pulls.shape
     first, second = upper_triangle(size)
@@ -27,10 +34,14 @@ def pattern_information(precisions: Array, sizes: Array, pulls: Array, squares: 
 
 
 def tangent_basis(covariances: Array, gradients: Array, model: str) -> tuple[Array, Array]:
-    """A (k · packed, free) basis of a model's moves, and the Hessian term from their bending.
+    """A (k · packed, free) basis of a covariance model's moves, and its curvature term.
 
-    On a class's own axes, Sigma = M diag(v) M' with M = exp(moves in planes) exp(moves on axes).
-    `gradients` are the log-likelihood's derivatives in the unconstrained covariance matrices.
+    The model is a curved surface Sigma(t) among all covariances. With J = dSigma/dt, and with G the
+    `gradients` of the log-likelihood in the unconstrained matrices, the chain rule gives
+
+        d²l/dt² = J' (d²l/dSigma²) J + sum_j tr(G_j d²Sigma_j/dt²)
+
+    This returns J and the last term. G is not 0 at a constrained maximum, so the term counts.
     """
     k, size, _ = covariances.shape
     if model[2] == "V":
@@ -50,6 +61,16 @@ def tangent_basis(covariances: Array, gradients: Array, model: str) -> tuple[Arr
 def _class_tangents(
     covariance: Array, gradient: Array, axes: Array, model: str
 ) -> tuple[Array, Array]:
+    """One class's J, and its tr(G d²Sigma/dt²), in its log variances and then its planes.
+
+    On the class's own axes Sigma = M V M', with V diagonal and M = exp(sum t_a K_a over planes)
+    exp(sum t_a K_a over axes). K is e e'/2 for an axis, and a rotation or a shear for a plane. Then
+
+        dSigma/dt_a = K_a V + V K_a'
+        tr(G d²Sigma/dt_a dt_b) = 2 tr(G K_a V K_b') + 2 tr(G M_ab V)
+
+    where M_ab is K_a K_b if a is a plane and b an axis, and (K_a K_b + K_b K_a) / 2 within a kind.
+    """
     size = len(axes)
     variances = dot(axes, covariance @ axes, axis=0)
     first, second = np.triu_indices(size if model[2] != "I" else 0, 1)

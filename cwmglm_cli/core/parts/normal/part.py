@@ -142,6 +142,10 @@ class Normal(Part):
         return np.concatenate([means, covariances[..., self._reported_entries()]], axis=-1)
 
     def scores(self, theta: Array, rows: Rows) -> Array:
+        """With P = Sigma^-1 and u = P (x - mean): u for the mean, and (u u' - P) / 2 for Sigma.
+
+        An entry off the diagonal counts twice. P is that of the row's observed variables.
+        """
         completion, precisions = self._complete(theta, rows)
         scores = np.zeros((*theta.shape, len(rows)))
         pulls, products = scores[:, : self.size], scores[:, self.size : -1]

@@ -115,6 +115,7 @@ class Completion:
         self.log_correction = np.concatenate(by_row, axis=-1).take(places, -1)
 
     def _complete(self, precisions: Array) -> None:
+        """Put E[r_m | r_o] = -P_mm^-1 P_mo r_o in the missing cells m, with P the precision."""
         size, count = self.residuals.shape[-2:]
         pulls = (-precisions @ self.residuals).reshape(-1, size * count)
         shifts = []

@@ -67,7 +67,15 @@ def constrain(
 
 
 def _sweep(scatter: Array, shares: Array, previous: Array, models: Array) -> Array:
-    """Update the axes, the shapes and the volumes in turn; none lowers the likelihood."""
+    """One cycle of the M-step of Celeux and Govaert (1995). No update lowers the likelihood.
+
+    With S_j a class's scatter and p_j its share, it lowers
+    sum_j p_j (d log volume_j + tr(S_j Sigma_j^-1)). For the spreads v_j = diag(axes' S_j axes),
+
+        axes     eigenvectors of S_j (V), or of sum_j p_j S_j / volume_j (E); see `_turn_jointly`
+        shape    v_j (V), or sum_j p_j v_j / volume_j (E), scaled to a product of 1
+        volume   mean(v_j / shape) (V), or the p-weighted mean of those (E)
+    """
     volume, shape = _VOLUME[models, None], _SHAPE[models, None, None]
     size = scatter.shape[-1]
     volumes = np.ones(shares.shape)
