@@ -42,4 +42,5 @@ def imputations(data: pd.DataFrame) -> list[pd.DataFrame]:
             f"The imputations have from {sizes.min():,} to {sizes.max():,} rows, but each must "
             "have them all. In Stata, `mi convert flong` first. To leave rows out, use --if."
         )
-    return [data[numbers == number].reset_index(drop=True) for number in distinct[distinct > 0]]
+    copies = np.argsort(numbers, kind="stable").reshape(len(distinct), -1)[distinct > 0]
+    return [data.take(rows).reset_index(drop=True) for rows in copies]

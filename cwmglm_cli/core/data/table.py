@@ -82,12 +82,17 @@ def read_table(source: Source, roles: Mapping[str, Role]) -> Table:
 
 def column_of(frame: pd.DataFrame, name: str) -> Series:
     """The one column of this name."""
-    names = [str(column) for column in frame.columns]
+    names = frame.columns if frame.columns.inferred_type == "string" else frame.columns.map(str)
     if name not in names:
         raise InputError(f"The data have no variable {name}.{did_you_mean(name, names)}")
-    if names.count(name) > 1:
-        raise InputError(f"The data have {names.count(name)} columns named {name}.")
-    return pd.DataFrame(frame, copy=False).iloc[:, names.index(name)]  # Without copying attrs.
+    if not isinstance(place := names.get_loc(name), int):
+        raise InputError(f"The data have {len(names[place])} columns named {name}.")
+    return without_attrs(frame).iloc[:, place]
+
+
+def without_attrs(frame: pd.DataFrame) -> pd.DataFrame:
+    """Each column that is taken would get a deep copy of them."""
+    return pd.DataFrame(frame, copy=False) if frame.attrs else frame
 
 
 def check_domains(table: Table, roles: Mapping[str, Role]) -> None:
