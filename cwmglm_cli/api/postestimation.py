@@ -1,8 +1,9 @@
 """What follows a fit: margins, functions of the estimates, tests, and three-step analysis."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import compress
+from itertools import compress, islice
+from math import prod
 
 import numpy as np
 import pandas as pd
@@ -31,7 +32,9 @@ from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.long_table import Estimate, least_df
 from cwmglm_cli.core.results import Fit
 from cwmglm_cli.core.specification import Specification
+from cwmglm_cli.core.terms import Term
 from cwmglm_cli.stata.combinations import Estimates
+from cwmglm_cli.stata.parsing import excerpt
 from cwmglm_cli.stata.settings import At, settings
 from cwmglm_cli.stata.terms import expand_terms, term_text
 from cwmglm_cli.stata.varlist import Columns, Varlist, texts
@@ -143,16 +146,26 @@ def _variables_of_effects(fitted: Fitted, dydx: Varlist | None) -> list[str]:
 
 
 def _combinations(
-    fit: Fit, expressions: Sequence[str], block: str, data: pd.DataFrame | None
+    fit: Fit, given: Iterable[str], block: str, data: pd.DataFrame | None
 ) -> tuple[Derived, Array]:
     """The expressions' estimates, and their covariance."""
+    expressions = list(islice(given, limits.MAX_MARGINS + 1))
     if not 0 < len(expressions) <= limits.MAX_MARGINS:
         raise InputError(
             f"Give from 1 to {limits.MAX_MARGINS:,} expressions, such as [1]age - [2]age."
         )
+    if (length := sum(map(len, expressions))) > limits.MAX_JOINT_CHARACTERS:
+        raise InputError(
+            f"The expressions have {length:,} characters in all; "
+            f"the limit is {limits.MAX_JOINT_CHARACTERS:,}."
+        )
     values, gradients = zip(*map(Estimates(fit).evaluate, expressions), strict=True)
     slopes, uncertainty = np.array(gradients), _uncertainty(fit, data)
-    matrix = uncertainty.covariance(slopes)
+    with np.errstate(over="ignore", invalid="ignore"):
+        matrix = uncertainty.covariance(slopes)
+        bounds = np.abs(slopes) @ [p.se or 0 for p in fit.parameters]
+    for text in compress(expressions, bounds > 1e150):
+        raise InputError(f"The standard error of '{excerpt(text)}' is too large to compute.")
     # What cancels, as a shared coefficient less itself does, leaves only rounding.
     scale = np.abs(slopes) @ np.abs(uncertainty.slopes).sum(axis=1)
     fixed = np.abs(slopes @ uncertainty.slopes).sum(axis=1) <= 1e-14 * scale
@@ -198,7 +211,7 @@ def lincom(model: Fit, *expressions: Varlist, data: pd.DataFrame | None = None) 
 
     >>> lincom(model, "[1]age - [2]age", "exp(10 * [1]age)").estimates
     """
-    given = [text for one in expressions for text in texts(one)]
+    given = [text for one in expressions for text in texts(one, "the expression")]
     return _combinations(checked_fit(model), given, "lincom", data)[0]
 
 
@@ -216,8 +229,8 @@ def test(model: Fit, *hypotheses: Varlist, data: pd.DataFrame | None = None) -> 
     >>> test(model, "[1]age = [2]age = [3]age").p
     """
     estimates = Estimates(fit := checked_fit(model))
-    given = [text for one in hypotheses for text in texts(one)]
-    differences = [one for text in given for one in estimates.hypotheses(text)]
+    given = [text for one in hypotheses for text in texts(one, "the hypothesis")]
+    differences = (one for text in given for one in estimates.hypotheses(text))
     result, matrix = _combinations(fit, differences, "test", data)
     values = np.array([p.estimate for p in result.parameters])
     outcome = joint_test(", ".join(given), values, matrix, least_df(result.parameters))
@@ -265,6 +278,21 @@ def relate(
         terms = typed_equations({"": terms}, LocalShards([source]))[""]
         most = limits.MAX_OUTCOME_LEVELS if outcome else limits.MAX_LEVELS
         auxiliary = Auxiliary(source, fit.specification, fitted.sample.rows(), terms, most)
+        _check_relation_size(fit.k, auxiliary, terms, bool(outcome))
         if outcome:
             return related_outcomes(fit, FirstStep(fitted, s.cluster), auxiliary)
         return related_predictors(fit, FirstStep(fitted, s.cluster), auxiliary, terms)
+
+
+def _check_relation_size(
+    k: int, auxiliary: Auxiliary, terms: Sequence[Term], outcome: bool
+) -> None:
+    """The third step holds each row's influence on each estimate; a logit's, for each class."""
+    sizes = {name: len(variable.levels) or 1 for name, variable in auxiliary.variables.items()}
+    widths = [prod(sizes[atom.variable] for atom in term) for term in terms]
+    count, n = k * max(widths) if outcome else (k - 1) * (1 + sum(widths)), len(auxiliary.rows)
+    limits.check_memory(
+        8 * count * (n * (3 if outcome else 2 * k + 3) + 8 * count),
+        f"Relating the classes by {count:,} estimates on {n:,} observations",
+        "Use fewer terms or levels. In an interaction, write c. before a continuous variable.",
+    )

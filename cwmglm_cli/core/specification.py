@@ -335,8 +335,8 @@ class Specification:
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, whole_number(name, value, least, most))
         for name in ("ll", "ul", "pointmass"):
-            if isinstance(value := getattr(self, name), float) and not math.isfinite(value):
-                raise InputError(f"--{name} must be a finite number, not {value}.")
+            if isinstance(value := getattr(self, name), int | float) and not abs(value) <= 1e100:
+                raise InputError(f"--{name} must be a finite number up to 1e100, not {value}.")
         if not 0 < self.convcrit < math.inf:
             raise InputError(f"--convcrit must be a positive number, not {self.convcrit}.")
         for what, count, limit in (
@@ -349,10 +349,14 @@ class Specification:
     def _settle_orders(self) -> None:
         """Several orders give k, and equal ones are one."""
         order = tuple(whole_number("order", one, 0, limits.MAX_ORDER) for one in self.order)
+        if len(order) > limits.MAX_CLASSES:
+            raise InputError(
+                f"--order lists {len(order):,} classes; the limit is {limits.MAX_CLASSES}."
+            )
         if len(order) > 1:
             if self.k not in (None, len(order)):
                 raise InputError(f"--order lists {len(order)} classes, but --k is {self.k}.")
-            object.__setattr__(self, "k", whole_number("k", len(order), 1, limits.MAX_CLASSES))
+            object.__setattr__(self, "k", len(order))
         order = order if len(set(order)) > 1 else order[:1] or (DEFAULT_ORDER,) * bool(self.time)
         object.__setattr__(self, "order", order)
 

@@ -57,10 +57,15 @@ def check_constraints(
             f"regression.{' Add it to --x.' * bool(names)}"
         )
     check_one_form([term for term in x if variables_of(term) in named])
-    for (j, omitted), term in product(lacking, (term for term in x if len(term) > 1)):
-        rests = (term[:i] + term[i + 1 :] for i, atom in enumerate(term) if atom.factor)
-        if (j, variables_of(term)) not in lacking and omitted in map(variables_of, rests):
+    needs = [
+        (variables_of(term), variables_of(term[:i] + term[i + 1 :]))
+        for term in x
+        for i, atom in enumerate(term)
+        if atom.factor and len(term) > 1
+    ]
+    for j, (kept, needed) in product(dict.fromkeys(j for j, _ in lacking), needs):
+        if (j, needed) in lacking and (j, kept) not in lacking:
             raise InputError(
-                f"Class {j} leaves out {'#'.join(omitted)} but keeps "
-                f"{'#'.join(variables_of(term))}, whose base level needs it. Leave out both."
+                f"Class {j} leaves out {'#'.join(needed)} but keeps {'#'.join(kept)}, whose base "
+                "level needs it. Leave out both."
             )

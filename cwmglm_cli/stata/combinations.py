@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,8 @@ import numpy as np
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.errors import InputError, did_you_mean
 from cwmglm_cli.core.results import Fit
-from cwmglm_cli.stata.expression import parse_expression
-from cwmglm_cli.stata.parsing import Node, branches, check_length, excerpt, leaves
-from cwmglm_cli.stata.varlist import Columns
+from cwmglm_cli.stata.expression import GRAMMAR
+from cwmglm_cli.stata.parsing import Node, Unreadable, branches, excerpt, leaves, parse
 
 _STEP = 1e-30
 _FUNCTIONS: dict[str, Callable[[Any], Any]] = {
@@ -24,7 +23,7 @@ _OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": oper
 _OPERATORS["^"] = operator.pow
 _ADVICE = f"Write, say, [1]age - [2]age, with + - * / ^ and {', '.join(_FUNCTIONS)}."
 _CLASS = re.compile(r"\[\s*(\d{1,9})\s*\]\s*")
-_OTHER = re.compile(r"(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?(?![\w.])|\w+\s*\(|[-+*/^()=\s]")
+_OTHER = re.compile(r"(\d++\.?\d*+|\.\d+)([eE][+-]?\d+)?(?![\w.])|\w++\s*+\(|[-+*/^()=\s]")
 
 
 class Estimates:
@@ -72,7 +71,6 @@ class Estimates:
 
     def _numbered(self, text: str) -> str:
         """The text with b17 in place of the estimate that is at place 17."""
-        check_length(text, "the expression")
         pieces, done = [], 0
         while done < len(text):
             marked, other = _CLASS.match(text, done), _OTHER.match(text, done)
@@ -102,8 +100,8 @@ class Estimates:
         }
         try:
             with np.errstate(all="ignore"):
-                result = _value(parse_expression(numbered, Columns([])), values)
-        except (InputError, KeyError):
+                result = _value(parse(GRAMMAR, numbered, "the expression", _ADVICE), values)
+        except (Unreadable, KeyError):
             raise InputError(f"Cannot read '{excerpt(text)}'. {_ADVICE}") from None
         if not np.isfinite(result).all():
             raise InputError(f"'{excerpt(text)}' has no finite value at the estimates.")
@@ -111,7 +109,7 @@ class Estimates:
         gradient[used] = result.imag / _STEP
         return float(result.real[0]), gradient
 
-    def hypotheses(self, text: str) -> list[str]:
+    def hypotheses(self, text: str) -> Iterable[str]:
         """The differences that a hypothesis holds to be 0.
 
         A bare term is 0 in every class, and `i.ward` stands for all the levels.
@@ -132,7 +130,8 @@ class Estimates:
             return [f"[{j}]{name}" for name in names for j in self._by_class(name)]
         first, *others = (side.strip() for side in re.split(r"==?", text))
         brackets = (side if re.fullmatch(r"[^-+*/^]*", side) else f"({side})" for side in others)
-        return [first if side == "0" else f"{first} - {side}" for side in brackets] or [first]
+        differences = (first if side == "0" else f"{first} - {side}" for side in brackets)
+        return differences if others else [first]
 
 
 def _value(node: Node, values: dict[str, Array]) -> Any:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _STRING = r"""`"(?:[^"]|"(?!'))*"'|"[^"]*\""""
 _BACKTICKED = r"`(?:[^`]|``)+`"
 _NAME = r"[^\W\d][\w.]*"
-_GRAMMAR = rf"""
+GRAMMAR = rf"""
     ?start: either
     ?either: both ("|" both)*
     ?both: comparison ("&" comparison)*
@@ -100,7 +100,7 @@ def _check_quotes(tree: Node, columns: Columns) -> None:
 
 def _parse(text: str) -> Node:
     refuse_macros(re.sub(r"`[^`']+`", "", text))
-    return parse(_GRAMMAR, text, "the if expression", _ADVICE)
+    return parse(GRAMMAR, text, "the if expression", _ADVICE)
 
 
 def _variables(tree: Node) -> list["Token"]:

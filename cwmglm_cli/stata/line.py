@@ -107,7 +107,9 @@ def _without_comments(line: str) -> str:
 
 def _without_command(text: str) -> tuple[str, str]:
     """The command's name, and what follows it. A variable named fmm has no colon after it."""
-    names = r"cwmglm(?![^\s,])|fmm(?![^\s,:\[])(?=[^:]*:)|traj(?![^\s,])(?=(?s:.*)\bindep\()"
+    names = r"cwmglm(?![^\s,])|fmm(?![^\s,:\[])(?=[^:]*+:)"
+    if re.search(r"\bindep\(", text):
+        names += r"|traj(?![^\s,])"
     command = re.match(rf'([^"]*?)(?<![^\s:])({names})', text)
     if not command:
         return "cwmglm", re.sub(r"\A(?:quietly|noisily)\b\s*:?", "", text)

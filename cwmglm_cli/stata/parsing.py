@@ -13,6 +13,10 @@ if TYPE_CHECKING:
 Node: TypeAlias = "Tree[Token]"
 
 
+class Unreadable(InputError):
+    """A fault of syntax, as opposed to a limit that is passed."""
+
+
 def parse(grammar: str, text: str, what: str, advice: str) -> Node:
     """The tree of `text`. `what` and `advice` open and close the message of a syntax error."""
     from lark import UnexpectedInput
@@ -24,7 +28,7 @@ def parse(grammar: str, text: str, what: str, advice: str) -> Node:
         ended = getattr(getattr(error, "token", None), "type", None) == "$END"
         rest = text[error.pos_in_stream :]
         fault = "it ends too soon" if ended else f"'{excerpt(rest)}' is unexpected"
-        raise InputError(f"Cannot read {what} '{excerpt(text)}': {fault}. {advice}") from None
+        raise Unreadable(f"Cannot read {what} '{excerpt(text)}': {fault}. {advice}") from None
     _check_depth(tree, what)
     return tree
 

@@ -4,6 +4,7 @@ import math
 import re
 import shlex
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 import pandas as pd
@@ -12,6 +13,7 @@ from cwmglm_cli.core.codebook import Variable
 from cwmglm_cli.core.data.dates import read_dates, read_time
 from cwmglm_cli.core.data.types import as_number, as_numbers
 from cwmglm_cli.core.errors import InputError, choose
+from cwmglm_cli.core.limits import MAX_LISTED_NUMBERS
 from cwmglm_cli.stata.parsing import excerpt
 from cwmglm_cli.stata.values import numbers
 from cwmglm_cli.stata.varlist import Varlist, listed, texts
@@ -29,8 +31,9 @@ def words_of(at: At) -> list[str]:
     if isinstance(at, Mapping):
         return []
     # Stata writes at(age=(40 60)) and at(age=(20(10)80)).
-    text = re.sub(r"=\s*\(((?:[^()]|\([^()]*\))*)\)", r"=\1", " ".join(texts(at or "")))
-    lexer = shlex.shlex(re.sub(r"\s+=\s+", "=", text), posix=True)
+    text = re.sub(r"=\s*\(((?:[^()]|\([^()]*\))*)\)", r"=\1", " ".join(texts(at or "", "--at")))
+    text = re.sub(r'("[^"]*")|(?<!\s)\s*=\s*', lambda match: match[1] or "=", text)
+    lexer = shlex.shlex(text, posix=True)
     lexer.whitespace_split, lexer.whitespace = True, lexer.whitespace + ","
     lexer.quotes, lexer.escape, lexer.commenters = '"', "", ""
     try:
@@ -59,9 +62,10 @@ def settings(
     for written, own in given:
         if (name := one_of("at", written, list(variables))) in found:
             raise InputError(f"--at gives {name} twice.")
-        found[name] = list(
-            dict.fromkeys(v for one in own for v in _values(variables[name], str(one)))
-        )
+        values = (value for one in own for value in _values(variables[name], str(one)))
+        found[name] = list(dict.fromkeys(islice(values, MAX_LISTED_NUMBERS)))
+        if next(values, None) is not None:
+            raise InputError(f"--at lists over {MAX_LISTED_NUMBERS:,} values of {name}.")
         if not found[name]:
             raise InputError(f"--at gives {name} no value.")
     return found

@@ -73,12 +73,12 @@ def class_terms(value: Varlist, columns: Columns) -> tuple[tuple[int, Term], ...
         or 0 in map(int, pieces[::2])
     ):
         raise InputError('--omit takes a class, a colon and terms, as in "2:age i.ward".')
-    pairs = zip(pieces[::2], pieces[1::2], strict=True)
-    return tuple(
-        dict.fromkeys(
-            (int(j), term) for j, own in pairs for term in terms_with_intercept(own, columns)
-        )
-    )
+    lists: dict[int, list[str]] = {}
+    for j, own in zip(pieces[::2], pieces[1::2], strict=True):
+        lists.setdefault(int(j), []).append(own)
+    if max(lists) > limits.MAX_CLASSES:
+        raise InputError(f"--omit names class {max(lists)}; the limit is {limits.MAX_CLASSES}.")
+    return tuple((j, term) for j in lists for term in terms_with_intercept(lists[j], columns))
 
 
 def _read(text: str, columns: Columns) -> list[Term]:

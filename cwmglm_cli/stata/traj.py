@@ -41,7 +41,7 @@ def parse_traj(text: str, clauses: Callable[[str, OwnOption], dict[str, Any]]) -
             "A traj line needs var(), indep(), order() and model(), which is cnorm, zip, logit or "
             f"beta{f', not {excerpt(model)}' if model and model not in _FAMILIES else ''}."
         )
-    inflation = set(orders(own["iorder"])) if own.get("iorder", "-1") != "-1" else set()
+    inflation = set() if own.get("iorder", "-1") == "-1" else {*orders(own["iorder"], "iorder")}
     if inflation and (model != "zip" or len(inflation) > 1):
         raise InputError("iorder() takes one order for all groups, with model(zip).")
     put(options, "family", "zip" if inflation else _FAMILIES[model])

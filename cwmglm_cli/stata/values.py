@@ -1,8 +1,10 @@
 """Option values that are not variables: numbers, lists of numbers, lists of choices."""
 
+import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from fractions import Fraction
 from typing import Any
 
 from cwmglm_cli.core import limits
@@ -15,9 +17,12 @@ from cwmglm_cli.stata.vocabulary import CHOICES, NUMBERS, flag
 
 def number(option: str, value: object) -> float:
     """`value` as an int where it is written as one, and otherwise as a float."""
-    for kind in (int, float):
-        with suppress(ValueError):
-            return kind(str(value))
+    with suppress(ValueError):
+        # An int beyond the range of a float would overflow wherever it met one.
+        if math.isfinite(real := float(str(value))):
+            with suppress(ValueError):
+                return int(str(value))
+        return real
     raise InputError(f"{flag(option)} must be a number, not '{excerpt(str(value))}'.")
 
 
@@ -61,19 +66,23 @@ def numbers(option: str, value: object) -> tuple[float, ...]:
         parts = span.groups("1") if span else (word, "1", word)
         first, step, last = (number(option, part) for part in parts)
         if not (abs(first) + abs(last) < 1e100 and 0 < step < 1e100 and first <= last):
-            raise InputError(f"{flag(option)} cannot take '{excerpt(word)}': it lists no numbers.")
-        if len(found) + (steps := (last - first) / step) >= limits.MAX_LISTED_NUMBERS:
+            raise InputError(
+                f"{flag(option)} cannot take '{excerpt(word)}': its numbers must be below 1e100 in "
+                "size, and a range must rise."
+            )
+        start, gap, stop = (Fraction(str(one)) for one in (first, step, last))
+        if len(found) + (steps := (stop - start) // gap) >= limits.MAX_LISTED_NUMBERS:
             raise InputError(f"{flag(option)} lists over {limits.MAX_LISTED_NUMBERS:,} numbers.")
-        found += [first] + [round(first + i * step, 12) for i in range(1, int(steps + 1 + 1e-9))]
+        found += [first, *(type(first + step)(start + i * gap) for i in range(1, steps + 1))]
     if not found:
         raise InputError(f"{flag(option)} is empty: give a number.")
     return tuple(found)
 
 
-def orders(value: object) -> tuple[int, ...]:
+def orders(value: object, option: str = "order") -> tuple[int, ...]:
     """Those of a polynomial. As with classes, `0-3` is a range."""
-    listed = numbers("order", re.sub(r"(?<=\d)[-:](?=\d)", "/", " ".join(words(value))))
-    return tuple(whole_number("order", one, 0, limits.MAX_ORDER) for one in listed)
+    listed = numbers(option, re.sub(r"(?<=\d)[-:](?=\d)", "/", " ".join(words(value))))
+    return tuple(whole_number(option, one, 0, limits.MAX_ORDER) for one in listed)
 
 
 def choices(option: str, value: object, allowed: Sequence[str]) -> tuple[str, ...]:

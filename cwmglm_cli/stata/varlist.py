@@ -142,13 +142,13 @@ def expand_varlist(value: Varlist, columns: Sequence[str]) -> tuple[str, ...]:
     return Columns(columns).expand(value)
 
 
-def texts(value: object) -> list[str]:
+def texts(value: object, what: str = "the variable list") -> list[str]:
     """The values of an option that may be given once or repeated."""
     values = listed(value)
     for text in values:
         if not isinstance(text, str):
             raise InputError(f"Variables are given by name, as text; got {excerpt(repr(text))}.")
-        check_length(text, "the variable list")
+        check_length(text, what)
     return [str(text) for text in values]
 
 

@@ -10,6 +10,7 @@ from itertools import takewhile
 from typing import Any
 
 from cwmglm_cli.core.errors import InputError
+from cwmglm_cli.core.limits import MAX_OCCASIONS
 from cwmglm_cli.core.specification import options_of
 from cwmglm_cli.stata.values import numbers, words
 from cwmglm_cli.stata.varlist import Columns, quote, texts
@@ -25,6 +26,11 @@ def as_long(
     responses = columns.expand(given["y"]) if "y" in given else ()
     if len(responses) < 2 or "time" not in given:
         return dict(given), {}
+    if len(responses) > MAX_OCCASIONS:
+        raise InputError(
+            f"--y has {len(responses):,} columns; the limit is {MAX_OCCASIONS:,}. Reshape the data "
+            "to a row for each occasion, and give --id."
+        )
     shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*responses, strict=False))
     prefix = "".join(letters[0] for letters in shared).rstrip("0123456789")
     suffixes = [name.removeprefix(prefix) for name in responses]

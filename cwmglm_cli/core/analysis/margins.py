@@ -13,7 +13,7 @@ rows count as fixed, as in Stata's `margins`.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -22,10 +22,12 @@ from cwmglm_cli.core.analysis.fitted import Fitted
 from cwmglm_cli.core.analysis.information import score_chunk_rows
 from cwmglm_cli.core.analysis.posteriors import Posteriors
 from cwmglm_cli.core.arrays import Array
+from cwmglm_cli.core.limits import check_memory
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.rows import Rows
 
 _NUDGE = 1e-4
+_BATCH_NUMBERS = 2**21
 
 
 class Change(NamedTuple):
@@ -153,11 +155,11 @@ def margins(
         shares = from_covariates(rows)[0] if of_mixture else np.empty(0)
         return Posteriors(blind, theta, rows, shares), _Means(model, theta, rows)
 
-    def chunk_sums(rows: Rows) -> Array:
+    def chunk_sums(some: Sequence[Scenario], rows: Rows) -> Array:
         weights = rows.each.row_weights * (1 if chosen is None else chosen[rows.each.positions])
         summed, z = _Sums(theta, rows, weights, gradients), posterior(rows)[0]
         observed, found = Posteriors(model, theta, rows, z), []
-        for scenario in scenarios:
+        for scenario in some:
             ends, change = [*map(view, scenario.ends(model, rows))], scenario.change
             # For an effect, the first axis is before and after.
             by_class = np.array([summed(observed, means) for _, means in ends])
@@ -173,7 +175,20 @@ def margins(
         sizes[:k], sizes[k:, :, 0] = summed(observed, None), weights.sum()
         return np.array([sizes, *found])
 
-    sizes, *sums = fitted.sample.total(chunk_sums, score_chunk_rows(model))
-    ratios = np.array(sums) / sizes[..., :1]
-    ratios[..., 1:] -= ratios[..., :1] * sizes[..., 1:] / sizes[..., :1]
-    return np.asarray(ratios)
+    def averages(some: Sequence[Scenario]) -> Array:
+        sizes, *sums = fitted.sample.total(partial(chunk_sums, some), score_chunk_rows(model))
+        ratios = np.array(sums) / sizes[..., :1]
+        ratios[..., 1:] -= ratios[..., :1] * sizes[..., 1:] / sizes[..., :1]
+        return np.asarray(ratios)
+
+    assert model.regression is not None
+    response = model.regression.response
+    outcomes = len(response.variable.levels) if response.categorical else 1
+    numbers = (k + 3) * outcomes * (1 + theta.size * gradients)
+    task = f"{len(scenarios):,} margins of {theta.size:,} parameters"
+    check_memory(2 * 8 * numbers * len(scenarios), task, "Ask for fewer at a time.")
+    # Many chunks' sums are held at once, so large ones are made for a few scenarios at a time.
+    batch = max(1, _BATCH_NUMBERS // numbers)
+    return np.concatenate(
+        [averages(scenarios[first : first + batch]) for first in range(0, len(scenarios), batch)]
+    )

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 
 from cwmglm_cli.core.arrays import Array
-from cwmglm_cli.core.data.table import Source, column_of
+from cwmglm_cli.core.data.table import Source, column_of, without_attrs
 from cwmglm_cli.core.data.types import BY_COLUMN, Series, type_of, typed
 from cwmglm_cli.core.errors import InputError
+from cwmglm_cli.core.limits import check_memory
 from cwmglm_cli.core.specification import Specification
 
 
@@ -14,7 +15,10 @@ def lengthened(source: Source, s: Specification) -> Source:
     """Those of the model's variables that the data have. An absent response column is blank."""
     if not s.wide or source.occasions > 1:
         return source
-    frame, wide, count = source.frame, dict(s.wide), s.occasions
+    frame, attrs = without_attrs(source.frame), source.frame.attrs
+    wide, count = dict(s.wide), s.occasions
+    task = f"{len(frame):,} subjects on {count:,} occasions"
+    check_memory(8 * len(frame) * count * (len(s.variables) + 4), task, "Use fewer variables.")
     present, long = set(map(str, frame.columns)), dict[str, Series]()
     rows, occasions = np.divmod(np.arange(len(frame) * count), count)
     for name in s.variables:
@@ -26,10 +30,10 @@ def lengthened(source: Source, s: Specification) -> Source:
             stacked = _stacked(frame, wide[name], present if name == s.y else {*wide[name]})
             long[name] = stacked.take(occasions * len(frame) + rows)
     result = pd.DataFrame({name: own.reset_index(drop=True) for name, own in long.items()})
-    result.attrs = dict(frame.attrs)
-    for key in {*BY_COLUMN}.intersection(frame.attrs) - {"variable_labels"}:
-        firsts = {name: frame.attrs[key].get(columns[0]) for name, columns in wide.items()}
-        result.attrs[key] = frame.attrs[key] | {n: own for n, own in firsts.items() if own}
+    result.attrs = dict(attrs)
+    for key in {*BY_COLUMN}.intersection(attrs) - {"variable_labels"}:
+        firsts = {name: attrs[key].get(columns[0]) for name, columns in wide.items()}
+        result.attrs[key] = attrs[key] | {n: own for n, own in firsts.items() if own}
     selected = None if source.selected is None else source.selected[rows]
     return Source(result, selected, source.first_row, count)
 
