@@ -1,4 +1,7 @@
-"""Seeded random models on awkward data: each must give a sound result or a clear refusal."""
+"""Seeded random models on awkward data: each must give a sound result or a clear refusal.
+
+So must `margins`, `lincom`, `test` and `relate` on each result.
+"""
 
 import traceback
 from collections import Counter

@@ -1,6 +1,8 @@
 """Seeded random models on awkward simulated data, for the tests and the long sweep."""
 
 import json
+from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -112,7 +114,39 @@ def random_model(seed):
                 np.random.default_rng([seed, *name.encode()]).random(n) < 0.2
             )
         options["missing"] = str(rng.choice(["em", "em", "drop"]))
-    return data, options | (_with_subjects(rng, data, options) if rng.random() < 0.3 else {})
+    options |= _with_subjects(rng, data, options) if rng.random() < 0.3 else {}
+    _vary_response(rng, data, options)
+    if "id" in options and "y" in options and rng.random() < 0.2:
+        return _as_wide(data, options)
+    return data, options
+
+
+def _vary_response(rng, data, options):
+    """The rarer forms of the options that are there."""
+    if options.get("ll") is not None and rng.random() < 0.4:
+        data["floor"] = np.where(rng.random(len(data)) < 0.5, options["ll"], data["y"].min())
+        options |= {"ll": "floor"} if rng.random() < 0.5 else {"ll": None, "ul": options["ll"]}
+    if options.get("family") in ("zip", "zinb") and rng.random() < 0.5:
+        options["inflate"] = str(rng.choice(["x3", "i.flag"]))
+    if options.get("family") == "binomial" and rng.random() < 0.3:
+        options |= {"trials": 3, "pointmass": rng.choice([None, 0])}
+    if options.get("pointmass") == 0 and "seen" not in data and rng.random() < 0.3:
+        options["pointmass"] = data["y"].max()
+    if options.get("omit") or options.get("pointmass") is not None:
+        options["k"] = max(2, options["k"])
+    if "fweight" not in options and rng.random() < 0.1:
+        options |= {"pweight": "weight", "vce": "robust"}
+
+
+def _as_wide(data, options):
+    """Up to five visits of each subject; the other variables are those of its first."""
+    visits = data.assign(visit=data.groupby("id").cumcount()).query("visit < 5")
+    last = max(1, visits["visit"].max())
+    wide = visits.groupby("id").first().drop(columns=["y", "time"])
+    for name, stub in (("y", "y"), ("time", "t")):
+        own = visits.pivot(index="id", columns="visit", values=name)
+        wide = wide.join(own.reindex(columns=range(last + 1)).add_prefix(stub))
+    return wide, options | {"y": f"y0-y{last}", "time": f"t0-t{last}", "id": None}
 
 
 def _with_subjects(rng, data, options):
@@ -132,6 +166,29 @@ def _with_subjects(rng, data, options):
     return more
 
 
+def _check_what_follows(rng, fit, data):
+    """Each command on the fit gives finite numbers or a refusal."""
+    groups = data["id"].to_numpy() if "id" in data else np.arange(len(data))
+    data = data.assign(later=rng.normal(size=len(data) + 2)[groups], arm=groups % 3)
+    first, second = rng.choice(fit.parameters, 2)
+    inputs = sorted({atom.variable for term in fit.specification.terms for atom in term})
+    at = {name: data[name].dropna().iloc[:2] for name in inputs[:1] if name in data}
+    for command in (
+        partial(cwmglm_cli.margins, fit, data, at=at, jobs=1),
+        partial(cwmglm_cli.margins, fit, data, dydx="*", jobs=1),
+        partial(cwmglm_cli.test, fit, f"{first.name} = {second.name}"),
+        partial(cwmglm_cli.relate, fit, data, outcome="later i.arm", jobs=1),
+        partial(cwmglm_cli.relate, fit, data, predictors="later", jobs=1),
+    ):
+        with suppress(cwmglm_cli.CwmglmError):
+            result = command()
+            json.dumps(result.to_dict(), allow_nan=False)
+            assert np.isfinite([(p.estimate, p.se or 0) for p in result.parameters]).all()
+    if 0 < (first.se or 0) < 1e100:
+        [twice] = cwmglm_cli.lincom(fit, f"2 * {first.name}").parameters
+        assert np.allclose([twice.estimate, twice.se], [2 * first.estimate, 2 * first.se], 1e-3, 0)
+
+
 def check_random_model(seed):
     """Return how the fit ended. A crash, a NaN or a falling likelihood raises."""
     data, options = random_model(seed)
@@ -145,6 +202,10 @@ def check_random_model(seed):
     if not options.get("hard"):
         assert abs(fit.trace[-1] - fit.loglik) < 1e-4 + 1e-9 * abs(fit.loglik)
     posteriors = cwmglm_cli.new_columns(fit, data, posterior="z", jobs=1).dropna()
-    assert len(posteriors) == fit.rows.used or (fit.n_subjects and len(posteriors) > fit.rows.used)
+    if fit.specification.wide:
+        assert len(posteriors) == fit.n_subjects
+    else:
+        assert fit.rows.used <= len(posteriors) <= (len(data) if fit.n_subjects else fit.rows.used)
     assert np.allclose(posteriors.sum(axis=1), 1)
+    _check_what_follows(np.random.default_rng([seed, 1]), fit, data)
     return "converged" if fit.converged else "not converged"
