@@ -82,7 +82,8 @@ def read_table(source: Source, roles: Mapping[str, Role]) -> Table:
 
 def column_of(frame: pd.DataFrame, name: str) -> Series:
     """The one column of this name."""
-    names = frame.columns if frame.columns.inferred_type == "string" else frame.columns.map(str)
+    if (names := frame.columns).inferred_type != "string" or names.hasnans:
+        names = pd.Index([str(column) for column in names])
     if name not in names:
         raise InputError(f"The data have no variable {name}.{did_you_mean(name, names)}")
     if not isinstance(place := names.get_loc(name), int):
