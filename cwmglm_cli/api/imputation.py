@@ -192,7 +192,7 @@ def _saved_model_notes(s: Specification, gaps: Sequence[str], m: int | None) -> 
         yield "With --m the saved model gives only the classes. The fills come from these rows."
     if gaps:
         yield (
-            f"The saved model regresses {s.y} on {', '.join(gaps)}, whose missing values are therefore "
+            f"The saved model regresses {s.y} on {', '.join(gaps)}, whose missing values are "
             f"filled without the help of {s.y}. To use it, name the variables in place of --model."
         )
 

@@ -60,7 +60,7 @@ _SPECIFICATION = [
 def impute(given: Given) -> int:
     """Fill missing values from a mixture, once or by multiple imputation.
 
-    A missing value gets its mean given the rest of its row, or its most probable level, and a new column
+    A missing value gets its mean given the rest of its row, or its most probable level, and the new
     VAR_imputed flags it. If no variables are named, all but identifiers, dates and free text are
     used. --m draws observed values instead; include every variable of the later analysis, its
     response too, and then use `fit --pool`.

@@ -77,7 +77,9 @@ def _header_row(rows: TextRows, hints: Sequence[str], file: str) -> int:
 def hints_held(row: Sequence[str], hints: Sequence[str]) -> int:
     cells = [cell.casefold() for cell in row if cell]
     patterns = {hint.casefold().replace("~", "*") + "*" for hint in hints if hint.strip("*?~")}
-    return sum(any(fnmatchcase(cell, pattern) for cell in cells) for pattern in patterns)
+    inexact = patterns - {f"{cell}*" for cell in cells}
+    matched = sum(any(fnmatchcase(cell, pattern) for cell in cells) for pattern in inexact)
+    return len(patterns) - len(inexact) + matched
 
 
 def name_columns(cells: Sequence[str], first_data_row: int, body: TextRows) -> Header:

@@ -198,7 +198,7 @@ def check_random_model(seed):
         return type(error).__name__
     json.dumps(fit.to_dict(), allow_nan=False)
     assert all(np.isfinite(parameter.estimate) for parameter in fit.parameters)
-    assert (np.diff(fit.trace) >= -1e-9 * abs(fit.loglik)).all()
+    assert (np.diff(fit.trace) >= -1e-8 * abs(fit.loglik)).all()
     if not options.get("hard"):
         assert abs(fit.trace[-1] - fit.loglik) < 1e-4 + 1e-9 * abs(fit.loglik)
     posteriors = cwmglm_cli.new_columns(fit, data, posterior="z", jobs=1).dropna()

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from cwmglm_cli.core.analysis.cautions import HARD_ERRORS
 from cwmglm_cli.core.analysis.class_means import replicated_means
 from cwmglm_cli.core.analysis.delta import as_bytes
 from cwmglm_cli.core.analysis.estimates import equality_tests, reported_values
 from cwmglm_cli.core.analysis.fitted import Fitted
-from cwmglm_cli.core.analysis.cautions import HARD_ERRORS
 from cwmglm_cli.core.analysis.information import covariance
 from cwmglm_cli.core.analysis.latent_class_fit import goodness_of_fit, has_a_table
 from cwmglm_cli.core.analysis.relabel import MATCHING_ROWS, relabelled

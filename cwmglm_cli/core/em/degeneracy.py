@@ -95,7 +95,7 @@ class Degeneracy:
         shared = fitted * (
             _SHRINKAGE * fitted > np.einsum("rk,rkv->rv", runs.shares, fitted)[:, None]
         )
-        batch = max(1, _POSTERIOR_DOUBLES // (model.k * model.class_cost * len(self._rows)))
+        batch = max(1, _POSTERIOR_DOUBLES // (model.k * model.class_cost * len(self._rows.each)))
         for first in range(0, len(suspects), batch):
             some = suspects[first : first + batch]
             weights = model.posteriors(runs.theta[some], self._rows)[0] * self._rows.row_weights

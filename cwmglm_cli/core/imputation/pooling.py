@@ -18,6 +18,7 @@ from cwmglm_cli.core.em.loop import run_em
 from cwmglm_cli.core.em.runs import Runs
 from cwmglm_cli.core.errors import FitError, InputError
 from cwmglm_cli.core.imputation.rubin import pooled
+from cwmglm_cli.core.limits import check_memory
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.results import Fit
 from cwmglm_cli.core.rows import Rows
@@ -34,6 +35,10 @@ def fit_and_pool(imputations: Sequence[Shards[Source]], specification: Specifica
     """
     encoded = list(_under_one_model(imputations, specification))
     first = encoded[0]
+    if specification.vce != "none":
+        size = first.model.k * first.model.width
+        task = f"Pooling {len(encoded):,} covariance matrices of {size:,} parameters"
+        check_memory(8 * len(encoded) * size**2, task, "Use fewer imputations or variables.")
     solutions = map_tasks(solve, encoded, "Fitting the imputations")
     model, m = first.model, len(encoded)
     rows = first.sample.miniature(MATCHING_ROWS, specification.seed)

@@ -59,7 +59,7 @@ def pooled(fits: Sequence[Fit]) -> Fit:
     )
     if not (has_errors(result) and all(fit.theta_covariance for fit in fits)):
         return replace(result, theta_covariance=b"")
-    within = np.mean([from_bytes(fit.theta_covariance) for fit in fits], axis=0)
+    within = sum(from_bytes(fit.theta_covariance) for fit in fits) / m
     slopes = np.mean([np.frombuffer(fit.response_slopes, "<f8") for fit in fits], axis=0)
     result = replace(
         result,

@@ -122,7 +122,10 @@ class Growth(Regression):
         coefficients = theta[..., : self.slopes] + effort.fraction[:, None, None] * step
         variances = self._variance_step(at, sums, squares, effort.fraction)
         moved = self.arrange(np.concatenate([coefficients, variances], axis=-1))
-        moved[moved[..., self.slopes] < self.response.rough_extras[0] + _LOG_COLLAPSE] = np.nan
+        # Beside the response's variance or the effects', a smaller one is lost in rounding.
+        floor = self.response.rough_extras[0] + _LOG_COLLAPSE
+        ratios = (self._variances(moved).factors ** 2).sum(axis=(-2, -1))
+        moved[(moved[..., self.slopes] < floor) | (np.log(ratios) > -_LOG_COLLAPSE)] = np.nan
         return moved
 
     def _as_plain(self, theta: Array, statistics: Array) -> tuple[Array, Array]:
