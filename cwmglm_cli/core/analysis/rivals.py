@@ -1,6 +1,5 @@
 """The other maxima that compete with the reported one, and how far their classes differ."""
 
-import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -9,12 +8,12 @@ from cwmglm_cli.core.analysis.fitted import Fitted
 from cwmglm_cli.core.analysis.summary import adjusted_rand_index, summarise
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.em.e_step import modal_indicators
+from cwmglm_cli.core.em.evidence import STRONG
 from cwmglm_cli.core.em.runs import Runs
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.results import Rival
 from cwmglm_cli.core.rows import Rows
 
-_NEARLY_AS_GOOD = math.log(20)
 _SAME_STORY = 0.9
 """Classes with an adjusted Rand index above this are the same but for a few rows."""
 
@@ -49,7 +48,7 @@ def describe_rivals(fitted: Fitted, runs: Runs, reported: int) -> Iterator[Rival
 def rival_warning(rivals: Sequence[Rival], loglik: float) -> Iterator[str]:
     """One line, for the best rival that is nearly as good and tells a different story."""
     for rival in rivals:
-        if rival.ari < _SAME_STORY and (rival.evidence > -_NEARLY_AS_GOOD or rival.loglik > loglik):
+        if rival.ari < _SAME_STORY and (rival.evidence > -STRONG or rival.loglik > loglik):
             shares = ", ".join(f"{share:.2f}" for share in rival.prior)
             yield (
                 f"A rival maximum (log-likelihood {rival.loglik:.2f}; shares {shares}) has other "

@@ -1,12 +1,11 @@
 """How long to search: until independent searches agree, or the budget is spent."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from cwmglm_cli.core.arrays import Array
-from cwmglm_cli.core.em.evidence import DECISIVE
+from cwmglm_cli.core.em.evidence import DECISIVE, STRONG
 from cwmglm_cli.core.em.maxima import Maxima
 from cwmglm_cli.core.em.race import Found
 from cwmglm_cli.core.em.runs import Runs
@@ -18,7 +17,7 @@ _STARTS_A_TASK = 100
 _CARRIED = 3
 _CHANCE_OF_A_MISS = 0.02
 _NEW_MAXIMA_A_SEARCH = 0.2
-_LEADING, _LEADING_MARGIN = 4, math.log(20)
+_LEADING = 4
 _MOST_SEARCHES = 25
 # Of all the searches together: a few seconds of one core.
 _MOST_OPERATIONS = 1.5e10
@@ -137,7 +136,7 @@ def _count_agreement(maxima: Maxima, searches: Sequence[Maxima]) -> Array:
 
 
 def _leading(maxima: Maxima) -> Array:
-    return maxima.leading(_LEADING_MARGIN, _LEADING)
+    return maxima.leading(STRONG, _LEADING)
 
 
 def _is_worth_going_on(maxima: Maxima, finders: Array) -> bool:

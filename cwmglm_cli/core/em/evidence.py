@@ -23,8 +23,8 @@ from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.parts.occam import UnitInformation
 from cwmglm_cli.core.rows import Rows
 
-DECISIVE = math.log(150)
-"""A difference in evidence that settles a choice: a Bayes factor of 150."""
+STRONG, DECISIVE = math.log(20), math.log(150)
+"""Differences in evidence: Bayes factors of 20 and 150, as Kass and Raftery (1995) grade them."""
 _SHARE_POWER = 1.5
 """The weight of the class shares is their product to this power."""
 _NEAR_THE_MODE = 0.5

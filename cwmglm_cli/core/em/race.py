@@ -16,7 +16,7 @@ Found = dict[int, Maxima]
 """For one k, the maxima of each covariance model by its number."""
 
 # Each stage's iterations, and the share of its runs that go on.
-_STAGES = ((5, 0.4), (7, 0.6), (14, 0.8), (28, 1.0))
+_STAGES = ((5, 0.4), (8, 0.6), (16, 0.8), (32, 1.0))
 _HORIZON = 10
 """A run is given up if this many times its recent gain would still leave it decisively behind."""
 _SAME_ROUTE = 1.0
