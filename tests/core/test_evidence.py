@@ -262,3 +262,11 @@ def test_round_classes_do_not_stand_in_for_a_correlation():
     assert sum(cell.k == 1 for cell in by_bic) <= 14
     assert chosen.count(1) >= 17
     assert "passed over: k=1 EEE predicts as well (AIC)" in {cell.status for cell in by_bic}
+
+
+def test_most_seeds_find_a_class_that_is_a_hundred_times_as_tight():
+    rng = np.random.default_rng(1)
+    data = pd.DataFrame({"x": np.r_[rng.normal(size=200), rng.normal(1, 0.01, 15)]})
+    fits = [cwmglm_cli.fit(data, xnormal="x", k=2, seed=seed, jobs=1) for seed in range(1, 7)]
+    tightest = [min(p.estimate for p in fit.parameters if p.block == "cov") for fit in fits]
+    assert sum(variance < 0.02**2 for variance in tightest) >= 4

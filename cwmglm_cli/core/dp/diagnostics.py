@@ -79,3 +79,8 @@ def worst_of(name: str, diagnostics: Sequence[Diagnostic]) -> Diagnostic:
 def has_mixed(diagnostic: Diagnostic) -> bool:
     """Whether it passes both thresholds."""
     return (diagnostic.rhat or 1) <= MOST_RHAT and (diagnostic.ess or LEAST_ESS) >= LEAST_ESS
+
+
+def is_stuck(diagnostics: Sequence[Diagnostic], lengthening: float) -> bool:
+    """Whether chains that many times as long would still not have half the ESS that they need."""
+    return any((one.ess or LEAST_ESS) * lengthening < LEAST_ESS / 2 for one in diagnostics)

@@ -11,7 +11,14 @@ import numpy as np
 from cwmglm_cli.core import limits
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.data.encoding import Encoded
-from cwmglm_cli.core.dp.diagnostics import LEAST_ESS, MOST_RHAT, diagnose, has_mixed, worst_of
+from cwmglm_cli.core.dp.diagnostics import (
+    LEAST_ESS,
+    MOST_RHAT,
+    diagnose,
+    has_mixed,
+    is_stuck,
+    worst_of,
+)
 from cwmglm_cli.core.dp.draws import Draws
 from cwmglm_cli.core.dp.mixtures import Mixtures
 from cwmglm_cli.core.dp.partition import (
@@ -63,7 +70,8 @@ def fit_dp(
         for chains in run_chains(target, runs, model.specification.seed, parts):
             sampling = chains.sampling
             diagnostics = _diagnostics(model, rows, chains, sampling, largest)
-            if not (unmixed := [one for one in diagnostics if not has_mixed(one)]):
+            unmixed = [one for one in diagnostics if not has_mixed(one)]
+            if not unmixed or is_stuck(unmixed, runs[-1].iterate / sampling.iterate):
                 break
     except np.linalg.LinAlgError:
         raise FitError(

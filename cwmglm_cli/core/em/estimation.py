@@ -10,7 +10,7 @@ from cwmglm_cli.core.data.distinct import distinct_rows
 from cwmglm_cli.core.data.sample import Sample
 from cwmglm_cli.core.em.e_step import EStep
 from cwmglm_cli.core.em.effort import search_until_agreed, whole_search
-from cwmglm_cli.core.em.evidence import DECISIVE, STRONG
+from cwmglm_cli.core.em.evidence import DECISIVE
 from cwmglm_cli.core.em.loop import fit_memberships
 from cwmglm_cli.core.em.maxima import Maxima
 from cwmglm_cli.core.em.nested import are_spurious, without_a_class
@@ -67,13 +67,6 @@ class Solution:
     def theta(self) -> Array:
         """(k, width) the first's parameters."""
         return np.asarray(self.runs.theta[0])
-
-    def unless_beaten_by(self, other: "Solution") -> "Solution":
-        """If the other's maximum has clearly more evidence, it leads, and these are its rivals."""
-        if other.runs.evidence[0] <= self.runs.evidence[0] + STRONG:
-            return self
-        runs = Runs.join([other.runs[:1], self.runs])
-        return Solution(runs, other.report, frozenset(number + 1 for number in self.spurious))
 
     def under(self, model: Model) -> "Solution":
         """The same solution as one of an equivalent covariance model."""

@@ -92,7 +92,7 @@ class Grid:
         return dict(zip(ks, finished, strict=True))
 
     def fit_fully(self, cells: Sequence[Cell]) -> None:
-        """Give these cells what `fit` gives, unless the grid has found a clearly better maximum."""
+        """Replace these cells' outcomes by what `fit` gives."""
         in_memory, models = self._estimator.in_memory, [self.model(*cell) for cell in cells]
         sample = Sample.of(self._sample.rows()) if in_memory else self._sample
 
@@ -101,10 +101,8 @@ class Grid:
 
         outcomes = map_tasks(solve, models, "Searching") if in_memory else map(solve, models)
         for cell, outcome in zip(cells, outcomes, strict=True):
-            brief, self.outcomes[cell] = self.outcomes[cell], outcome
-            is_own = self.borrowed.pop(cell, None) is None and cell not in self.spurious
-            if is_own and isinstance(brief, Solution) and isinstance(outcome, Solution):
-                self.outcomes[cell] = outcome.unless_beaten_by(brief)
+            self.outcomes[cell] = outcome
+            self.borrowed.pop(cell, None)
         self.final.update(cells)
         for k in sorted(self._vcovs):
             self._mark_spurious([cell for cell in cells if cell[0] == k])

@@ -20,7 +20,9 @@ class Partitions:
     def __call__(self, rows: Rows, numbers: Array) -> Array:
         own = self.labels[numbers, None, rows.span] == np.arange(self.k, dtype=np.int8)[:, None]
         # A trace of every row keeps each probability off 0, which EM could never leave.
-        memberships: Array = own + 0.1 / self.labels.shape[1]
+        # It also widens a tight class beyond recall, so every other run has far less.
+        traces = np.where(numbers % 2, 1e-4, 0.1) / self.labels.shape[1]
+        memberships: Array = own + traces[:, None, None]
         return memberships
 
 
