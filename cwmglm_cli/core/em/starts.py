@@ -1,6 +1,5 @@
 """Memberships for EM to start from."""
 
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,19 +9,22 @@ from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.rows import Rows
 
 
-@dataclass(frozen=True)
 class Partitions:
-    """(runs, rows) classes, as memberships. A row of class -1 is left out."""
+    """(runs, rows) classes, as memberships. A row of class -1 is left out.
 
-    labels: Array
-    k: int
+    A trace of every row keeps each probability off 0, which EM could never leave. It is a tenth of
+    a row in all, and far less in a small class, which may be so tight that a tenth would widen it.
+    """
+
+    def __init__(self, labels: Array, k: int) -> None:
+        self._labels, self._classes = labels, np.arange(k, dtype=np.int8)[:, None]
+        sizes = 1.0 + np.array([np.count_nonzero(labels == j, axis=1) for j in range(k)]).T
+        relative = np.minimum(1.0, sizes / sizes.mean(axis=1, keepdims=True))
+        self._traces = 0.1 * relative[..., None] ** 2 / labels.shape[1]
 
     def __call__(self, rows: Rows, numbers: Array) -> Array:
-        own = self.labels[numbers, None, rows.span] == np.arange(self.k, dtype=np.int8)[:, None]
-        # A trace of every row keeps each probability off 0, which EM could never leave.
-        # It also widens a tight class beyond recall, so every other run has far less.
-        traces = np.where(numbers % 2, 1e-4, 0.1) / self.labels.shape[1]
-        memberships: Array = own + traces[:, None, None]
+        own = self._labels[numbers, None, rows.span] == self._classes
+        memberships: Array = own + self._traces[numbers]
         return memberships
 
 
