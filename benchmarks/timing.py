@@ -24,8 +24,8 @@ def our_pass(shape: dict, options: dict, jobs: int | None = None) -> dict:
     from cwmglm_cli.api.execution import execution, sources_of
     from cwmglm_cli.core.data.encoding import encode
     from cwmglm_cli.core.em.e_step import EStep
-    from cwmglm_cli.core.em.estimation import Estimator
-    from cwmglm_cli.core.parts.base import Effort
+    from cwmglm_cli.core.em.estimation import Maximiser
+    from cwmglm_cli.core.parts.base import StepControl
     from cwmglm_cli.stata.options import specify
 
     frame = mixture(**shape)
@@ -33,9 +33,13 @@ def our_pass(shape: dict, options: dict, jobs: int | None = None) -> dict:
     with execution(jobs):
         encoded = encode(sources_of(frame, specification)[0], specification)
         model, sample = encoded.model, encoded.sample
-        solution = Estimator(model, sample).estimate(model)
-        e_step, theta, effort = EStep(model, sample), solution.runs.theta[:1], Effort(np.ones(1))
-        seconds = median_seconds(lambda: model.m_step(theta, e_step(theta)[1], effort))
+        solution = Maximiser(model, sample).estimate(model)
+        e_step, theta, control = (
+            EStep(model, sample),
+            solution.runs.theta[:1],
+            StepControl(np.ones(1)),
+        )
+        seconds = median_seconds(lambda: model.m_step(theta, e_step(theta)[1], control))
     return {"seconds": seconds, "loglik": solution.loglik}
 
 

@@ -11,7 +11,7 @@ from cwmglm_cli.api.execution import column_names, execution, own_source
 from cwmglm_cli.api.imputation_plan import Planner, refuse_censored_times
 from cwmglm_cli.api.keywords import documented
 from cwmglm_cli.core import limits
-from cwmglm_cli.core.analysis.fitted import restore
+from cwmglm_cli.core.analysis.model_on_sample import restore
 from cwmglm_cli.core.analysis.simulation import unmodelled_inputs
 from cwmglm_cli.core.data.kinds import read_column
 from cwmglm_cli.core.data.new_rows import encode_new, regression_inputs

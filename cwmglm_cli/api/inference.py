@@ -10,7 +10,7 @@ from cwmglm_cli.api.keywords import documented
 from cwmglm_cli.core import limits
 from cwmglm_cli.core.analysis.bootstrap import bootstrap_fit
 from cwmglm_cli.core.analysis.comparison import compare_fits
-from cwmglm_cli.core.analysis.fitted import on_own_sample
+from cwmglm_cli.core.analysis.model_on_sample import on_own_sample
 from cwmglm_cli.core.errors import InputError, choose
 from cwmglm_cli.core.results import Fit, Ranking
 from cwmglm_cli.core.runtime import Progress

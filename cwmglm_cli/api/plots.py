@@ -13,7 +13,7 @@ from cwmglm_cli.api.display import with_class_names
 from cwmglm_cli.api.execution import execution, source_of, sources_of, weight_column
 from cwmglm_cli.api.keywords import documented
 from cwmglm_cli.api.prediction import prediction_inputs
-from cwmglm_cli.core.analysis.fitted import on_own_sample, restore
+from cwmglm_cli.core.analysis.model_on_sample import on_own_sample, restore
 from cwmglm_cli.core.data.new_rows import encode_new, regression_inputs, required_inputs
 from cwmglm_cli.core.data.subjects import as_subjects
 from cwmglm_cli.core.derived import Derived

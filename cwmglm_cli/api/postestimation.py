@@ -13,8 +13,8 @@ from cwmglm_cli.api.keywords import documented
 from cwmglm_cli.core import limits
 from cwmglm_cli.core.analysis.delta import from_bytes, joint_test
 from cwmglm_cli.core.analysis.effects import class_predictors, margins_table
-from cwmglm_cli.core.analysis.fitted import Fitted, on_own_sample
 from cwmglm_cli.core.analysis.fitting import check_information_size
+from cwmglm_cli.core.analysis.model_on_sample import ModelOnSample, on_own_sample
 from cwmglm_cli.core.analysis.relation import check_relatable, related_outcomes, related_predictors
 from cwmglm_cli.core.analysis.three_step import FirstStep
 from cwmglm_cli.core.analysis.uncertainty import (
@@ -33,7 +33,7 @@ from cwmglm_cli.core.long_table import Estimate, least_df
 from cwmglm_cli.core.results import Fit
 from cwmglm_cli.core.specification import Specification
 from cwmglm_cli.core.terms import Term
-from cwmglm_cli.stata.combinations import Estimates
+from cwmglm_cli.stata.combinations import EstimateNames
 from cwmglm_cli.stata.parsing import excerpt
 from cwmglm_cli.stata.settings import At, settings
 from cwmglm_cli.stata.terms import expand_terms, term_text
@@ -55,7 +55,7 @@ def _with_its_clusters(fit: Fit) -> Specification:
     )
 
 
-def _on_its_data(fit: Fit, data: pd.DataFrame) -> Fitted:
+def _on_its_data(fit: Fit, data: pd.DataFrame) -> ModelOnSample:
     s = fit.specification if fit.theta_covariance else _with_its_clusters(fit)
     return on_own_sample(fit, sources_of(data, s)[0], specification=s)
 
@@ -127,7 +127,7 @@ def margins(
     return replace(result, warnings=(*notes, *result.warnings))
 
 
-def _variables_of_effects(fitted: Fitted, dydx: Varlist | None) -> list[str]:
+def _variables_of_effects(fitted: ModelOnSample, dydx: Varlist | None) -> list[str]:
     if not dydx:
         return []
     assert fitted.model.regression is not None
@@ -137,7 +137,7 @@ def _variables_of_effects(fitted: Fitted, dydx: Varlist | None) -> list[str]:
     try:
         terms = expand_terms(dydx, Columns(names))
     except InputError as error:
-        cause = str(error).partition(" The data has:")[0]
+        cause = str(error).partition(" The data have:")[0]
         known = ", ".join(names[:20]) or "none"
         raise InputError(f"--dydx takes the model's covariates: {known}. {cause}") from None
     for term in (term for term in terms if len(term) > 1):
@@ -159,7 +159,7 @@ def _combinations(
             f"The expressions have {length:,} characters in all; "
             f"the limit is {limits.MAX_JOINT_CHARACTERS:,}."
         )
-    values, gradients = zip(*map(Estimates(fit).evaluate, expressions), strict=True)
+    values, gradients = zip(*map(EstimateNames(fit).evaluate, expressions), strict=True)
     slopes, uncertainty = np.array(gradients), _uncertainty(fit, data)
     with np.errstate(over="ignore", invalid="ignore"):
         matrix = uncertainty.covariance(slopes)
@@ -176,7 +176,7 @@ def _combinations(
     flagged = [p for p, own in zip(fit.parameters, slopes.T, strict=True) if p.flagged and any(own)]
     void = np.abs(slopes) @ [p.flagged for p in fit.parameters] > 0
     matrix[void] = matrix[:, void] = np.nan
-    spare = [least_df(compress(fit.parameters, own)) for own in slopes]
+    denominator_df = [least_df(compress(fit.parameters, own)) for own in slopes]
     parameters = tuple(
         Estimate(
             None, block, " ".join(text.split()), value, se if se > 0 else None, flagged=flag, df=df
@@ -186,7 +186,7 @@ def _combinations(
             values,
             np.sqrt(diagonal(matrix)).tolist(),
             void.tolist(),
-            spare,
+            denominator_df,
             strict=True,
         )
     )
@@ -228,7 +228,7 @@ def test(model: Fit, *hypotheses: Varlist, data: pd.DataFrame | None = None) -> 
 
     >>> test(model, "[1]age = [2]age = [3]age").p
     """
-    estimates = Estimates(fit := checked_fit(model))
+    estimates = EstimateNames(fit := checked_fit(model))
     given = [text for one in hypotheses for text in texts(one, "the hypothesis")]
     differences = (one for text in given for one in estimates.hypotheses(text))
     result, matrix = _combinations(fit, differences, "test", data)

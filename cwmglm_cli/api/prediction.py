@@ -10,7 +10,7 @@ import pandas as pd
 from cwmglm_cli.api.execution import column_names, execution, own_source, source_of
 from cwmglm_cli.api.keywords import documented
 from cwmglm_cli.core import limits
-from cwmglm_cli.core.analysis.fitted import on_own_sample, restore
+from cwmglm_cli.core.analysis.model_on_sample import on_own_sample, restore
 from cwmglm_cli.core.analysis.prediction import predict_rows
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.codebook import number_text

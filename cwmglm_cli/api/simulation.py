@@ -8,7 +8,7 @@ import pandas as pd
 from cwmglm_cli.api.execution import execution, source_of, weight_column
 from cwmglm_cli.api.keywords import documented
 from cwmglm_cli.core import limits
-from cwmglm_cli.core.analysis.fitted import restore
+from cwmglm_cli.core.analysis.model_on_sample import restore
 from cwmglm_cli.core.analysis.simulation import draw_rows, modelled_variables, unmodelled_inputs
 from cwmglm_cli.core.data.new_columns import as_values
 from cwmglm_cli.core.data.new_rows import encode_new

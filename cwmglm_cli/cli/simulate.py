@@ -28,7 +28,7 @@ def simulate(given: Given) -> int:
     from cwmglm_cli.api import simulation
     from cwmglm_cli.cli.inputs import load_fit, open_source, read_columns, weight_columns
     from cwmglm_cli.cli.outputs import Outputs
-    from cwmglm_cli.core.analysis.fitted import restore
+    from cwmglm_cli.core.analysis.model_on_sample import restore
     from cwmglm_cli.core.analysis.simulation import unmodelled_inputs
     from cwmglm_cli.files.writing import TABLE_SUFFIXES, check_target, write_frame
 

@@ -5,27 +5,23 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from cwmglm_cli.core.codebook import Codebook
-from cwmglm_cli.core.long_table import Estimate, Estimated, estimate_rows
-from cwmglm_cli.core.results import Fit
+from cwmglm_cli.core.long_table import Estimate, WithEstimates, estimate_rows
+from cwmglm_cli.core.results import Fit, WaldTest
 
 Settings = Mapping[str, float | str]
 """The values at which variables are held: a number, or a level's name."""
 
 
 @dataclass(frozen=True)
-class JointTest:
-    """A Wald test."""
+class JointTest(WaldTest):
+    """Of any hypotheses."""
 
-    term: str
-    chi2: float | None
-    df: int
-    p: float | None
     classes: tuple[int, int] | None = None
     """The two that are compared, if the test is not of them all."""
 
 
 @dataclass(frozen=True)
-class Derived(Estimated):
+class Derived(WithEstimates):
     """The result of `margins`, `lincom`, `test` or `relate`."""
 
     command: str

@@ -15,7 +15,7 @@ def tail_share(level: float) -> float:
     return (1 - level / 100) / 2
 
 
-def multiplier(tail: float, df: float | None) -> float:
+def critical_value(tail: float, df: float | None) -> float:
     """How many standard errors an interval reaches: by Student's t if there are `df`."""
     if df is None:
         return -NormalDist().inv_cdf(tail)
@@ -29,11 +29,11 @@ def two_sided_p(z: float, df: float | None) -> float:
     return math.erfc(abs(z) / math.sqrt(2)) if df is None else f_tail(z * z, 1, df)
 
 
-def f_tail(statistic: float, df: int, spare: float) -> float:
+def f_tail(statistic: float, df: int, denominator_df: float) -> float:
     """The upper tail of an F."""
     from scipy.special import fdtrc
 
-    return float(fdtrc(df, spare, statistic))
+    return float(fdtrc(df, denominator_df, statistic))
 
 
 def chi2_tail(statistic: float, df: int) -> float:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cwmglm_cli.core.intervals import multiplier, tail_share, two_sided_p
+from cwmglm_cli.core.intervals import critical_value, tail_share, two_sided_p
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,7 +57,7 @@ class NotebookDisplay:
         return str(resolve_name("cwmglm_cli.output.html:notebook_html")(self))
 
 
-class Estimated(NotebookDisplay, ABC):
+class WithEstimates(NotebookDisplay, ABC):
     """A model whose parameters make one long table."""
 
     @property
@@ -125,7 +125,7 @@ def estimate_rows(
         if se := parameter.se:
             numbers["se"] = se * shown(parameter.estimate) if ratio else se
             numbers["ci_low"], numbers["ci_high"] = map(
-                shown, _interval(parameter, multiplier(tail, parameter.df) * se)
+                shown, _interval(parameter, critical_value(tail, parameter.df) * se)
             )
             if parameter.range == "real":
                 numbers["z"] = parameter.estimate / se

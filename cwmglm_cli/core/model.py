@@ -8,7 +8,7 @@ import numpy as np
 
 from cwmglm_cli.core.arrays import Array, normalise_logs, spans, times, weighted_sums
 from cwmglm_cli.core.codebook import Codebook, Variable
-from cwmglm_cli.core.parts.base import CurvedPart, Effort, LinearPart, Part
+from cwmglm_cli.core.parts.base import CurvedPart, LinearPart, Part, StepControl
 from cwmglm_cli.core.parts.by_subject import SummedDensities, SummedFeatures
 from cwmglm_cli.core.parts.concomitant import Concomitant
 from cwmglm_cli.core.parts.design import Design
@@ -144,6 +144,10 @@ class Model:
         """The same specification evaluated by other parts."""
         return Model(self.specification, self.codebook, self.blanks, parts)
 
+    def without_response(self) -> "Model":
+        """The classes and covariates alone. Its parameters are the first of this model's."""
+        return self.with_parts([part for part in self.parts if part is not self.regression])
+
     def precise(self) -> "Model":
         """A slower model that copes with extremely tight classes, or this one if it does."""
         parts = tuple(part.precise() for part in self.parts)
@@ -158,18 +162,19 @@ class Model:
         """Parameters in their reported form, after classes were reordered, added or removed."""
         return np.concatenate([part.arrange(own) for part, own in self.split(theta)], axis=-1)
 
-    def loosen(self, theta: Array, pooled: Array) -> Array:
+    def shrunk_to_pooled(self, theta: Array, pooled: Array) -> Array:
         """Parameters that can move in every direction once they meet more rows."""
         loosened = [
-            part.loosen(own, pooled[..., self.span(part)]) for part, own in self.split(theta)
+            part.shrunk_to_pooled(own, pooled[..., self.span(part)])
+            for part, own in self.split(theta)
         ]
         return np.concatenate(loosened, axis=-1)
 
-    def lifted(self, theta: Array) -> Array:
+    def off_boundary(self, theta: Array) -> Array:
         """Parameters that are just off any boundary on which EM could stall."""
-        return np.concatenate([part.lifted(own) for part, own in self.split(theta)], axis=-1)
+        return np.concatenate([part.off_boundary(own) for part, own in self.split(theta)], axis=-1)
 
-    def under(self, theta: Array, vcovs: Array) -> Array:
+    def with_vcovs(self, theta: Array, vcovs: Array) -> Array:
         """(runs, k, width) parameters, each run marked with the number of a covariance model."""
         marked = theta.copy()
         for part, own in self.split(marked):
@@ -179,7 +184,7 @@ class Model:
 
     def from_pooled(self, pooled: Array, vcovs: Array) -> Array:
         """For each covariance model, a run whose classes all have the (1, width) `pooled`."""
-        return self.under(self.arrange(np.tile(pooled, (len(vcovs), self.k, 1))), vcovs)
+        return self.with_vcovs(self.arrange(np.tile(pooled, (len(vcovs), self.k, 1))), vcovs)
 
     def vcovs(self, theta: Array) -> Array:
         """The number of each run's covariance model."""
@@ -255,10 +260,10 @@ class Model:
         )
         return np.concatenate(shares, axis=-1), np.concatenate(densities, axis=-1)
 
-    def m_step(self, theta: Array, statistics: Array, effort: Effort) -> Array:
+    def m_step(self, theta: Array, statistics: Array, control: StepControl) -> Array:
         """One M-step for every run."""
         moved = [
-            part.m_step(own, self.statistics_of(part, statistics), effort)
+            part.m_step(own, self.statistics_of(part, statistics), control)
             for part, own in self.split(theta)
         ]
         return np.concatenate(moved, axis=-1)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from cwmglm_cli.core.codebook import Codebook
 from cwmglm_cli.core.errors import InputError
-from cwmglm_cli.core.long_table import Estimate, Estimated, NotebookDisplay, estimate_rows
+from cwmglm_cli.core.long_table import Estimate, NotebookDisplay, WithEstimates, estimate_rows
 from cwmglm_cli.core.specification import Specification
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ class Deviance:
 
 @dataclass(frozen=True)
 class WaldTest:
-    """Whether a coefficient is the same in all classes."""
+    """A Wald test. In a `Fit`, that a coefficient is the same in all classes."""
 
     term: str
     chi2: float | None
@@ -150,7 +150,7 @@ class BivariateResidual:
 
 
 @dataclass(frozen=True)
-class Fit(Estimated):
+class Fit(WithEstimates):
     """A fitted model. It holds no rows of data."""
 
     specification: Specification = field(repr=False)

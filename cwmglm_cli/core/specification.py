@@ -9,8 +9,8 @@ from functools import cache, partial
 from cwmglm_cli.core import limits
 from cwmglm_cli.core.declaration import Declaration, option
 from cwmglm_cli.core.errors import InputError, choose
-from cwmglm_cli.core.repeated_rules import repeated_problems
-from cwmglm_cli.core.terms import Atom, Term, check_constraints, powers
+from cwmglm_cli.core.option_rules import check_options
+from cwmglm_cli.core.terms import Atom, Term, powers
 
 # A family is a module in parts/families, so adding the file adds the choice.
 FAMILIES = tuple(
@@ -207,11 +207,7 @@ class Specification:
         self._spell_choices()
         self._check_numbers()
         self._settle_orders()
-        for problem in repeated_problems(self):
-            raise InputError(problem)
-        self._check_roles()
-        self._check_combinations()
-        self._check_constraints()
+        check_options(self, options_of("terms"), RESPONSE_OPTIONS)
 
     @property
     def covariates(self) -> tuple[str, ...]:
@@ -360,58 +356,6 @@ class Specification:
         order = order if len(set(order)) > 1 else order[:1] or (DEFAULT_ORDER,) * bool(self.time)
         object.__setattr__(self, "order", order)
 
-    def _check_roles(self) -> None:
-        if self.y is None and not self.covariates:
-            raise InputError(
-                "Nothing to model: give a response with --y, or covariates with --xnormal, "
-                "--xbinomial, --xmultinomial or --xpoisson."
-            )
-        roles = {self.y: "--y"}
-        for name in ("xnormal", "xpoisson", "xbinomial", "xmultinomial"):
-            for variable in getattr(self, name):
-                if variable in roles:
-                    raise InputError(
-                        f"{variable} is given two distributions, by {roles[variable]} and --{name}."
-                    )
-                roles[variable] = f"--{name}"
-        for name in options_of("terms"):
-            if any(atom.variable == self.y for term in getattr(self, name) for atom in term):
-                raise InputError(f"{self.y} is the response, so it cannot be in --{name}.")
-        for name in ("ll", "ul", "event"):
-            if isinstance(own := getattr(self, name), str) and own in roles:
-                raise InputError(f"{own} is in {roles[own]}, so it cannot be in --{name}.")
-        if any(atom.variable == self.event for atom in self.atoms):
-            raise InputError(f"{self.event} is part of the outcome, so it cannot be a regressor.")
-        for name in (atom.variable for term in self.concomitant for atom in term):
-            if name in roles:
-                raise InputError(
-                    f"{name} is in both --concomitant and {roles[name]}. The priors can depend "
-                    "on a variable or the classes can model it, but not both."
-                )
-
-    def _check_combinations(self) -> None:
-        for name in RESPONSE_OPTIONS if self.y is None else ():
-            if self.has(name):
-                raise InputError(f"--{name.replace('_', '-')} needs a response: give one with --y.")
-        for first, second in (
-            *(("fweight", "pweight"), ("concomitant", "equal_prior"), ("hurdle", "truncate")),
-            *(("hurdle", "ll"), ("hurdle", "event"), ("event", "ll"), ("event", "ul")),
-        ):
-            if self.has(first) and self.has(second):
-                raise InputError(f"--{first} and --{second.replace('_', '-')} exclude each other.")
-        if (self.initialize == "custom") != bool(self.initial):
-            raise InputError("--initialize custom and --initial VARS go together.")
-        for name in (one for one in ("rival", "truth", "random") if self.pool and self.has(one)):
-            raise InputError(f"--pool cannot be combined with --{name}.")
-        if self.rival and self.initial:
-            raise InputError("--rival needs a search, and --initial follows a single start.")
-        if (self.vce == "cluster") != bool(self.cluster):
-            raise InputError("--vce cluster and --cluster VAR go together.")
-        if self.pweight and self.vce in ("oim", "conditional"):
-            raise InputError(
-                f"--vce {self.vce} is not valid with --pweight: use robust or cluster."
-            )
-
     @property
     def trials_of(self) -> dict[str, int | str]:
         """For each binomial covariate, its number of trials or the variable that holds them."""
@@ -420,14 +364,6 @@ class Specification:
     def has(self, name: str) -> bool:
         """Whether an option differs from its default."""
         return bool(getattr(self, name) != getattr(Specification, name))
-
-    def _check_constraints(self) -> None:
-        check_constraints(self.terms, self.shared, self.omit, self.noconstant)
-        if self.pointmass is not None and any(number == 1 for number, _ in self.omit):
-            raise InputError("Class 1 is the point mass, and has no terms to --omit.")
-        point, floor = self.pointmass, self.truncate
-        if point is not None and floor is not None and point <= floor:
-            raise InputError(f"--truncate {floor} hides the --pointmass at {point:g}.")
 
 
 DECLARED: dict[str, Declaration] = {

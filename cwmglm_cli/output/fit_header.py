@@ -77,7 +77,7 @@ def variable_labels(fit: Fit) -> Table:
 
 def link_of(specification: Specification) -> str:
     """The link, given or implied."""
-    return specification.link or load_family(specification.family).scale
+    return specification.link or load_family(specification.family).default_link
 
 
 def row_facts(rows: RowCounts, n: int, specification: Specification) -> Iterator[tuple[str, str]]:

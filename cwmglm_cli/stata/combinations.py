@@ -26,7 +26,7 @@ _CLASS = re.compile(r"\[\s*(\d{1,9})\s*\]\s*")
 _OTHER = re.compile(r"(\d++\.?\d*+|\.\d+)([eE][+-]?\d+)?(?![\w.])|\w++\s*+\(|[-+*/^()=\s]")
 
 
-class Estimates:
+class EstimateNames:
     """The names of a fit's estimates. A bare term is a coefficient, if there is one so named."""
 
     def __init__(self, fit: Fit) -> None:

@@ -42,7 +42,7 @@ class Columns:
         return _only(word, matches)
 
     def suggest(self, word: str) -> str:
-        return did_you_mean(excerpt(word), self.names) or f" The data has: {_some(self.names)}."
+        return did_you_mean(excerpt(word), self.names) or f" The data have: {_some(self.names)}."
 
     def single(self, option: str, value: Varlist) -> str:
         """The one column that the value of `option` names."""

@@ -9,7 +9,7 @@ import statsmodels.formula.api as smf
 
 import cwmglm_cli as cwm
 from cwmglm_cli.core.analysis.delta import from_bytes
-from cwmglm_cli.core.analysis.fitted import restore
+from cwmglm_cli.core.analysis.model_on_sample import restore
 from cwmglm_cli.core.parts.family import load_family
 from tests.core.simulated import study
 from tests.support import admissions, recovery

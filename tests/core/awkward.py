@@ -101,7 +101,7 @@ def random_model(seed):
         name = str(rng.choice(FAMILIES))
         family = load_family(name)
         data["y"] = _response(rng, family.support, classes)
-        link = str(rng.choice([family.scale, *family.links]))
+        link = str(rng.choice([family.default_link, *family.links]))
         options |= {"y": "y", "family": name, "link": link}
         options |= (
             {"x": str(rng.choice(["x3", "none", "i.flag##c.x3"]))} if rng.random() < 0.6 else {}

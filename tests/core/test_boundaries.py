@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import cwmglm_cli
-from cwmglm_cli.core.em.estimation import Estimator
+from cwmglm_cli.core.em.estimation import Maximiser
 from cwmglm_cli.core.em.maxima import Maxima
 from cwmglm_cli.core.em.runs import Runs
 from cwmglm_cli.core.em.search import the_best
@@ -98,11 +98,11 @@ def test_a_probability_that_has_stalled_near_zero_is_no_maximum():
     problem = encoded(data, xbinomial="q*", k=2)
     model, maxima = problem.model, Maxima.none(problem.model)
     with running(1):
-        estimator = Estimator(model, problem.sample)
-        best = estimator.estimate(model)
+        maximiser = Maximiser(model, problem.sample)
+        best = maximiser.estimate(model)
         theta = best.runs.theta[:1].copy()
         theta[0, theta[0, :, 2].argmin(), 1:3] = 1, 1e-200
-        race = estimator.searched.race(model, {int(model.vcovs(theta)[0]): maxima})
+        race = maximiser.searched.race(model, {int(model.vcovs(theta)[0]): maxima})
         race.run(Runs.at(theta), stages=False)
         assert maxima.runs.loglik[0] < best.loglik - 1
         race.converge(the_best)

@@ -101,7 +101,7 @@ def test_bootstrap_matches_labels_of_equal_classes(parametric):
 
 def test_relabelling_undoes_a_permutation():
     from cwmglm_cli.core.analysis.bootstrap import Resampler
-    from cwmglm_cli.core.analysis.fitted import restore
+    from cwmglm_cli.core.analysis.model_on_sample import restore
     from tests.core.simulated import encoded
 
     options = {"y": "los", "family": "poisson", "xnormal": "age", "k": 3}

@@ -8,7 +8,7 @@ from scipy import integrate, special, stats
 import cwmglm_cli
 from cwmglm_cli import InputError
 from cwmglm_cli.core.em.e_step import EStep
-from cwmglm_cli.core.em.estimation import Estimator
+from cwmglm_cli.core.em.estimation import Maximiser
 from cwmglm_cli.core.runtime import running
 from tests.core.simulated import encoded
 from tests.support import MEASUREMENTS, penguins, read
@@ -20,10 +20,10 @@ def evidence_of_classes(data, **options):
     """Of the fit in which every row's class is known, so that z is 0 or 1."""
     problem = encoded(data, **options, labels="known")
     with running(1):
-        estimator = Estimator(problem.model, problem.sample)
-        theta = estimator.estimate(problem.model).runs.theta
+        maximiser = Maximiser(problem.model, problem.sample)
+        theta = maximiser.estimate(problem.model).runs.theta
         e_step = EStep(problem.model, problem.sample)
-        return estimator.searched.evidence(e_step, theta, *e_step(theta))[0]
+        return maximiser.searched.evidence(e_step, theta, *e_step(theta))[0]
 
 
 def assert_ranked_like(integral, data, partitions, tolerance, **options):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import cwmglm_cli
-from cwmglm_cli.core.analysis.fitted import Fitted, restore
+from cwmglm_cli.core.analysis.model_on_sample import ModelOnSample, restore
 from cwmglm_cli.core.em.e_step import EStep
 from cwmglm_cli.core.parts.family import load_family
 from cwmglm_cli.core.specification import FAMILIES
@@ -27,7 +27,7 @@ def two_classes(data, family, **options):
 
 def scipy_distribution(fit, data, class_=1):
     coefficients = estimates(fit, "glm", class_=class_)
-    link = fit.specification.link or load_family(fit.specification.family).scale
+    link = fit.specification.link or load_family(fit.specification.family).default_link
     mean = INVERSE_LINKS[link](coefficients["_cons"] + coefficients["x"] * data["x"].to_numpy())
     extras = estimates(fit, "dispersion", class_=class_).values()
     return SCIPY[fit.specification.family](mean, *extras)
@@ -44,7 +44,7 @@ def test_derivatives_match_finite_differences(family, link):
     def evaluate(own):
         moved = theta.copy()
         moved[0, span] = own
-        fitted = Fitted(model, moved, sample)
+        fitted = ModelOnSample(model, moved, sample)
         gradient = glm.derivatives(fitted.of(glm)[1])[0][0]
         return e_step(moved[None])[0][0], gradient, glm.information(*fitted.of(glm))
 

@@ -6,7 +6,7 @@ import pytest
 from scipy import integrate, special, stats
 
 import cwmglm_cli as cwm
-from cwmglm_cli.core.analysis.fitted import Fitted, restore
+from cwmglm_cli.core.analysis.model_on_sample import ModelOnSample, restore
 from cwmglm_cli.core.em.e_step import EStep
 from cwmglm_cli.core.parts.family import load_family
 from tests.core.simulated import INVERSE_LINKS, SCIPY, encoded, jacobian, log_density, study
@@ -86,7 +86,7 @@ def test_the_likelihood_and_its_derivatives(family, kind):
     glm, e_step = model.regression, EStep(model, sample)
 
     def evaluate(own):
-        fitted = Fitted(model, np.r_[1, own][None], sample)
+        fitted = ModelOnSample(model, np.r_[1, own][None], sample)
         gradient, information = glm.derivatives(fitted.of(glm)[1])
         return e_step(fitted.theta[None])[0][0], gradient[0], information[0]
 

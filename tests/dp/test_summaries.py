@@ -41,10 +41,12 @@ def test_the_point_partition_is_better_than_any_draw():
 
 
 @pytest.mark.parametrize("memory", [0, 0.5, 0.9])
-def test_effective_sample_size_of_an_autoregression(memory):
-    chains = signal.lfilter([1], [1, -memory], np.random.default_rng(0).normal(size=(4, 10_000)))
+def test_effective_sample_size_of_an_autoregression(correlation):
+    chains = signal.lfilter(
+        [1], [1, -correlation], np.random.default_rng(0).normal(size=(4, 10_000))
+    )
     found = diagnose("x", chains)
-    assert found.ess == pytest.approx(40_000 * (1 - memory) / (1 + memory), rel=0.15)
+    assert found.ess == pytest.approx(40_000 * (1 - correlation) / (1 + correlation), rel=0.15)
     assert found.rhat < 1.01
     assert has_mixed(found)
 

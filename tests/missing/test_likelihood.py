@@ -8,11 +8,11 @@ import pytest
 from scipy import optimize, stats
 
 from cwmglm_cli import InputError, bootstrap, fit, predict, select, show
-from cwmglm_cli.core.analysis.fitted import on_own_sample
+from cwmglm_cli.core.analysis.model_on_sample import on_own_sample
 from cwmglm_cli.core.data.sample import LocalShards
 from cwmglm_cli.core.data.table import Source
 from cwmglm_cli.core.em.e_step import EStep
-from cwmglm_cli.core.parts.base import Effort
+from cwmglm_cli.core.parts.base import StepControl
 from cwmglm_cli.core.parts.normal.patterns import Completion, Patterns
 from cwmglm_cli.core.specification import COVARIANCE_MODELS
 from tests.missing.samples import MIXED, NORMAL, by_class, conditional, two_classes, with_blanks
@@ -82,7 +82,7 @@ def test_the_likelihood_never_falls_and_is_that_of_the_observed_cells(vcov):
     e_step, theta, heights = EStep(fitted.model, fitted.sample), fitted.theta[None], []
     for _ in range(25):
         loglik, statistics = e_step(theta)
-        theta = fitted.model.m_step(theta, statistics, Effort(np.ones(1)))
+        theta = fitted.model.m_step(theta, statistics, StepControl(np.ones(1)))
         heights.append(loglik[0])
     assert np.diff([*result.trace, *heights]).min() > -1e-8
     assert heights[-1] > heights[0] + 1

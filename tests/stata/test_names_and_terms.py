@@ -45,7 +45,7 @@ def test_variable_lists(value, expected):
     ("value", "message"),
     [
         ("wieght", "no variable 'wieght'. Did you mean weight"),
-        ("qqq", "The data has: y, a, b"),
+        ("qqq", "The data have: y, a, b"),
         ("hei", "ambiguous: it could be height, heightf"),
         ("x~", "ambiguous"),
         ("z*", "No variable matches"),

@@ -10,9 +10,9 @@ from cwmglm_cli.core.analysis.cautions import HARD_ERRORS
 from cwmglm_cli.core.analysis.class_means import replicated_means
 from cwmglm_cli.core.analysis.delta import as_bytes
 from cwmglm_cli.core.analysis.estimates import equality_tests, reported_values
-from cwmglm_cli.core.analysis.fitted import Fitted
 from cwmglm_cli.core.analysis.information import covariance
 from cwmglm_cli.core.analysis.latent_class_fit import goodness_of_fit, has_a_table
+from cwmglm_cli.core.analysis.model_on_sample import ModelOnSample
 from cwmglm_cli.core.analysis.relabel import MATCHING_ROWS, relabelled
 from cwmglm_cli.core.analysis.simulation import check_replicable, replicate_sample
 from cwmglm_cli.core.arrays import Array
@@ -71,7 +71,7 @@ class Resampler:
             rows = replicate_sample(self.model, self.theta, self.rows, rng)
             thetas.append(self._refit(rows, None))
             for theta in thetas[-1] if has_a_table(self.model) else ():
-                if found := goodness_of_fit(Fitted(self.model, theta, Sample.of(rows))):
+                if found := goodness_of_fit(ModelOnSample(self.model, theta, Sample.of(rows))):
                     statistics.append(found.g2)
         return self._relabel(np.concatenate(thetas)), statistics
 
@@ -106,11 +106,13 @@ class Resampler:
         return np.asarray(runs.theta[Degeneracy(model, rows).reasons(model, runs) == ""])
 
     def _relabel(self, replicates: Array) -> Array:
-        rows = Sample.of(self.rows).miniature(MATCHING_ROWS, self.seed)
+        rows = Sample.of(self.rows).subsample(MATCHING_ROWS, self.seed)
         return relabelled(self.model, self.theta, replicates, rows)
 
 
-def resampler_of(fitted: Fitted, seed: int, parametric: bool, cluster: str | None) -> Resampler:
+def resampler_of(
+    fitted: ModelOnSample, seed: int, parametric: bool, cluster: str | None
+) -> Resampler:
     """Of a model's own sample."""
     if parametric:
         check_replicable(fitted.model, fitted.sample)
@@ -122,7 +124,7 @@ def resampler_of(fitted: Fitted, seed: int, parametric: bool, cluster: str | Non
 
 
 def bootstrap_fit(
-    fit: Fit, fitted: Fitted, reps: int, seed: int, parametric: bool, cluster: str | None
+    fit: Fit, fitted: ModelOnSample, reps: int, seed: int, parametric: bool, cluster: str | None
 ) -> Fit:
     """The fit with its standard errors and tests replaced by the bootstrap's."""
     model, resampler = fitted.model, resampler_of(fitted, seed, parametric, cluster)
@@ -186,7 +188,7 @@ def covariance_of(thetas: Array) -> Array:
     return np.atleast_2d(np.cov(thetas.reshape(len(thetas), -1), rowvar=False))
 
 
-def _has_a_peak(fitted: Fitted) -> bool:
+def _has_a_peak(fitted: ModelOnSample) -> bool:
     """On a flat likelihood every replicate would stay where it starts, and look precise."""
     if fitted.theta.size > _MOST_PARAMETERS_CHECKED:
         return True

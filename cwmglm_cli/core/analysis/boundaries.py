@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cwmglm_cli.core.analysis.fitted import Fitted
+from cwmglm_cli.core.analysis.model_on_sample import ModelOnSample
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.data.sample import Sample
 from cwmglm_cli.core.em.e_step import EStep
@@ -13,7 +13,7 @@ from cwmglm_cli.core.em.loop import run_em
 from cwmglm_cli.core.em.runs import Runs
 from cwmglm_cli.core.model import Model
 
-FLAT = 0.125
+FLAT_LOGLIK = 0.125
 """A boundary is as good as the estimate if its log-likelihood is within this.
 
 That is half a standard error. A Wald interval then says nothing true of either end.
@@ -26,9 +26,9 @@ _PROFILE_PASSES = 12
 
 def settle(
     model: Model, sample: Sample, run: Runs, keep_order: bool = False
-) -> tuple[Runs, Fitted, list[Array]]:
+) -> tuple[Runs, ModelOnSample, list[Array]]:
     """The run, taken on to any boundary that it is heading for; and its open directions by part."""
-    fitted = Fitted.in_order(model, run, sample, keep_order)
+    fitted = ModelOnSample.in_order(model, run, sample, keep_order)
     undetermined = fitted.undetermined(_NEAR_A_BOUNDARY)
     categorical = all(math.isfinite(part.cell_count()) for part in model.parts)
     if categorical or any(directions.size for directions in undetermined):
@@ -36,12 +36,14 @@ def settle(
             further = run_em(EStep(model, sample), run, _BOUNDARY_TOLERANCE, _BOUNDARY_PASSES)
             if not further.failed[0]:
                 run = replace(further, converged=run.converged)
-                fitted = Fitted.in_order(model, run, sample, keep_order)
+                fitted = ModelOnSample.in_order(model, run, sample, keep_order)
         undetermined = fitted.undetermined()
     return run, fitted, undetermined
 
 
-def with_flat_coefficients(fitted: Fitted, loglik: float, undetermined: list[Array]) -> list[Array]:
+def with_flat_coefficients(
+    fitted: ModelOnSample, loglik: float, undetermined: list[Array]
+) -> list[Array]:
     """Add the directions in which the profile likelihood is flat all the way to infinity.
 
     In a mixture such a coefficient can have a finite maximum, because other classes take the rows
@@ -49,13 +51,15 @@ def with_flat_coefficients(fitted: Fitted, loglik: float, undetermined: list[Arr
     """
     model, undetermined = fitted.model, list(undetermined)
     for index, (part, span) in enumerate(zip(model.parts, model.spans, strict=True)):
-        if not len(pushes := part.pushes(*fitted.of(part))):
+        if not len(profile_moves := part.profile_moves(*fitted.of(part))):
             continue
-        theta = np.array([fitted.theta] * len(pushes))
-        theta[..., span] += pushes
-        runs = run_em(EStep(model, fitted.sample), Runs.at(theta), FLAT / 100, _PROFILE_PASSES)
-        for far in runs.theta[runs.loglik > loglik - FLAT]:
-            there = Fitted(model, far, fitted.sample)
+        theta = np.array([fitted.theta] * len(profile_moves))
+        theta[..., span] += profile_moves
+        runs = run_em(
+            EStep(model, fitted.sample), Runs.at(theta), FLAT_LOGLIK / 100, _PROFILE_PASSES
+        )
+        for far in runs.theta[runs.loglik > loglik - FLAT_LOGLIK]:
+            there = ModelOnSample(model, far, fitted.sample)
             flat = there.undetermined()[index]
             undetermined[index] = np.hstack([undetermined[index], flat])
     return undetermined

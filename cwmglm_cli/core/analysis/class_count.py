@@ -5,7 +5,7 @@ import numpy as np
 from cwmglm_cli.core.analysis.simulation import replicate_sample
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.data.sample import Sample
-from cwmglm_cli.core.em.estimation import Estimator
+from cwmglm_cli.core.em.estimation import Maximiser
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.rows import Rows
 from cwmglm_cli.core.runtime import map_tasks
@@ -27,8 +27,8 @@ def bootstrap_test(
 
     def ratio(number: int) -> float:
         rng = np.random.default_rng([null.specification.seed, null.k, number])
-        estimator = Estimator(larger, Sample.of(replicate_sample(null, theta, rows, rng)))
-        fewer, more = map(estimator.loglik_of_one_search, (null, larger))
+        maximiser = Maximiser(larger, Sample.of(replicate_sample(null, theta, rows, rng)))
+        fewer, more = map(maximiser.loglik_of_one_search, (null, larger))
         return likelihood_ratio(fewer, more)
 
     ratios = np.array(map_tasks(ratio, range(reps), f"Testing {null.k} against {larger.k} classes"))

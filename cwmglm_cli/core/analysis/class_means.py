@@ -3,8 +3,8 @@
 import numpy as np
 
 from cwmglm_cli.core.analysis.delta import standard_errors
-from cwmglm_cli.core.analysis.fitted import Fitted
 from cwmglm_cli.core.analysis.margins import Scenario, margins
+from cwmglm_cli.core.analysis.model_on_sample import ModelOnSample
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.long_table import Estimate
 from cwmglm_cli.core.model import Model
@@ -20,7 +20,7 @@ def outcome_terms(model: Model) -> list[tuple[str, str]]:
     return [(y.name, y.label)]
 
 
-def class_means(fitted: Fitted, covariance: Array | None) -> tuple[list[Estimate], Array]:
+def class_means(fitted: ModelOnSample, covariance: Array | None) -> tuple[list[Estimate], Array]:
     """With their (means, theta.size) gradients, or none. The cured have no mean time."""
     model, glm = fitted.model, fitted.model.regression
     if glm is None:
@@ -44,7 +44,7 @@ def class_means(fitted: Fitted, covariance: Array | None) -> tuple[list[Estimate
 
 
 def replicated_means(model: Model, thetas: Array, rows: Rows) -> Array:
-    """(replicates, k, outcomes) the same averages over these rows, at other parameters."""
+    """(replicates, k, outcomes) the same averages at other parameters, in batches for speed."""
     glm = model.regression
     assert glm is not None
 

@@ -6,13 +6,13 @@ from functools import cache
 
 import numpy as np
 
-from cwmglm_cli.core.analysis.fitted import Fitted
+from cwmglm_cli.core.analysis.criteria import criteria
+from cwmglm_cli.core.analysis.model_on_sample import ModelOnSample
 from cwmglm_cli.core.analysis.ranking import NOT_CONVERGED, OK, best_candidate, check_comparable
-from cwmglm_cli.core.analysis.summary import criteria
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.codebook import Codebook
 from cwmglm_cli.core.data.sample import Sample
-from cwmglm_cli.core.em.estimation import Estimator
+from cwmglm_cli.core.em.estimation import Maximiser
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.parts.normal.part import Normal
@@ -22,7 +22,9 @@ from cwmglm_cli.core.specification import Specification
 _COVARIATE_OPTIONS = ("xnormal", "xpoisson", "xbinomial", "xbinomial_trials", "xmultinomial")
 
 
-def compare_fits(fits: Mapping[str, Fit], samples: Mapping[str, Fitted], criterion: str) -> Ranking:
+def compare_fits(
+    fits: Mapping[str, Fit], samples: Mapping[str, ModelOnSample], criterion: str
+) -> Ranking:
     """A model is charged the one-class fit of the variables that only other models describe.
 
     Discrete ones are independent. Normal ones are jointly normal, given those that the model has:
@@ -71,7 +73,7 @@ def compare_fits(fits: Mapping[str, Fit], samples: Mapping[str, Fitted], criteri
     return Ranking(criterion, winner.n, tuple(candidates), best, winner)
 
 
-def _check_alike(fits: Mapping[str, Fit], samples: Mapping[str, Fitted]) -> None:
+def _check_alike(fits: Mapping[str, Fit], samples: Mapping[str, ModelOnSample]) -> None:
     def positions(name: str) -> Array:
         return np.concatenate(samples[name].sample.shards.collect(lambda rows: rows.each.positions))
 
@@ -104,7 +106,7 @@ def _given(value: object) -> object:
     return "not given" if value is None else value
 
 
-def _masses(fitted: Fitted) -> set[float | str]:
+def _masses(fitted: ModelOnSample) -> set[float | str]:
     """The values whose part in the likelihood is not the family's own density or probability."""
     s, glm = fitted.model.specification, fitted.model.regression
     masses = {s.ll}
@@ -113,7 +115,7 @@ def _masses(fitted: Fitted) -> set[float | str]:
     return {mass for mass in masses if mass is not None}
 
 
-def _owners(samples: Mapping[str, Fitted]) -> dict[str, str]:
+def _owners(samples: Mapping[str, ModelOnSample]) -> dict[str, str]:
     """For each covariate, the first model that describes it."""
     owners: dict[str, str] = {}
     continuous: dict[str, bool] = {}
@@ -134,7 +136,7 @@ def _normal_variables(model: Model) -> frozenset[str]:
 
 
 def _one_normal(
-    samples: Mapping[str, Fitted], owners: Mapping[str, str], names: Sequence[str]
+    samples: Mapping[str, ModelOnSample], owners: Mapping[str, str], names: Sequence[str]
 ) -> tuple[float, int]:
     """The log-likelihood and df of one joint normal, of variables that several models may hold."""
     if not names:
@@ -151,7 +153,7 @@ def _one_normal(
     codebook = Codebook(variables, by_row=tuple(by_row), visits=owner.model.codebook.visits)
     blanks = any(holder.model.blanks for holder in holders.values())
     joint = Model(Specification(xnormal=tuple(names), k=1), codebook, blanks)
-    if isinstance(solution := Estimator(joint, Sample.of(rows)).solve(joint), str):
+    if isinstance(solution := Maximiser(joint, Sample.of(rows)).solve(joint), str):
         raise InputError(
             f"The models do not compare: {', '.join(names)} have no joint normal distribution, "
             "because one of them is a function of others."
@@ -159,7 +161,7 @@ def _one_normal(
     return solution.loglik, joint.df
 
 
-def _one_class(owner: Fitted, variable: str) -> tuple[float, int]:
+def _one_class(owner: ModelOnSample, variable: str) -> tuple[float, int]:
     """The log-likelihood and df of one variable alone, in its distribution in `owner`."""
     s = owner.model.specification
     others = tuple(name for name in s.covariates if name != variable)
@@ -167,4 +169,4 @@ def _one_class(owner: Fitted, variable: str) -> tuple[float, int]:
         **{option: getattr(s, option) for option in _COVARIATE_OPTIONS}, k=1, missing=s.missing
     )
     alone = Model(plain, replace(owner.model.codebook, omitted=others), owner.model.blanks)
-    return Estimator(alone, owner.sample).estimate(alone).loglik, alone.df
+    return Maximiser(alone, owner.sample).estimate(alone).loglik, alone.df

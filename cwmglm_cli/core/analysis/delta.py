@@ -44,12 +44,12 @@ def standard_errors(slopes: Array, covariance: Array) -> Array:
 
 
 def joint_test(
-    term: str, values: Array, covariance: Array, spare: float | None = None
+    term: str, values: Array, covariance: Array, denominator_df: float | None = None
 ) -> JointTest:
     """Wald's test that all the values v are 0: chi2 = v' V^+ v, on the rank of V.
 
     There is no statistic if they have no variance in a direction in which they are not 0. With
-    `spare` degrees of freedom for the covariance, p is that of chi2 / df as an F.
+    `denominator_df` degrees of freedom for the covariance, p is that of chi2 / df as an F.
     """
     errors = np.sqrt(diagonal(covariance).clip(0))
     if not (np.isfinite(covariance).all() and (varies := errors > 0).any()):
@@ -64,5 +64,5 @@ def joint_test(
         return JointTest(term, None, len(values), None)
     statistic = float((along[kept] ** 2 / sizes[kept]).sum())
     df = int(kept.sum())
-    p = f_tail(statistic / df, df, spare) if spare else chi2_tail(statistic, df)
+    p = f_tail(statistic / df, df, denominator_df) if denominator_df else chi2_tail(statistic, df)
     return JointTest(term, statistic, df, p)

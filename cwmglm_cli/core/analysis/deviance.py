@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cwmglm_cli.core.analysis.fitted import Fitted
+from cwmglm_cli.core.analysis.model_on_sample import ModelOnSample
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.parts.base import over_rows
 from cwmglm_cli.core.parts.links import LINKS
@@ -13,7 +13,7 @@ from cwmglm_cli.core.rows import Rows
 _NULL_ITERATIONS = 50
 
 
-def decompose(fitted: Fitted) -> Deviance | None:
+def decompose(fitted: ModelOnSample) -> Deviance | None:
     """With D(m) = 2 sum_ij w_i z_ij (l(y_i; y_i) - l(y_i; m)), at each class's own dispersion,
 
         RWD = D(the class's regression)      WD = D(the class's mean)      TD = D(the overall mean)
@@ -51,7 +51,7 @@ def _share(part: float, whole: float) -> float | None:
     return max(0.0, part / whole) if whole > 1e-6 else None
 
 
-def _intercepts_only(fitted: Fitted, regression: Regression, theta: Array) -> Array:
+def _intercepts_only(fitted: ModelOnSample, regression: Regression, theta: Array) -> Array:
     """(2, k, width): each class at its own mean, then all at the overall one. Dispersions stay."""
     response, family = regression.response, regression.family
 
@@ -69,20 +69,22 @@ def _intercepts_only(fitted: Fitted, regression: Regression, theta: Array) -> Ar
         list(family.inverse_mean(means[..., None] if response.categorical else means)), -1
     )
     if regression.relinked:
-        eta = regression.link.apply(LINKS[family.scale].mean(eta))
+        eta = regression.link.predictor(LINKS[family.default_link].mean(eta))
     null = np.array([theta, theta])
-    null[..., : regression.slopes] = 0
-    null[..., : regression.slopes : regression.design.width] = (
+    null[..., : regression.coefficient_count] = 0
+    null[..., : regression.coefficient_count : regression.design.width] = (
         eta - fitted.model.codebook.offset_mean
     )
     return _fit_intercepts(fitted, regression, null) if response.has_offset else null
 
 
-def _fit_intercepts(fitted: Fitted, regression: Regression, null: Array) -> Array:
+def _fit_intercepts(fitted: ModelOnSample, regression: Regression, null: Array) -> Array:
     """With an offset the means have no closed form, so take Newton steps in the intercept."""
     # The overall fit weighs all rows alike, whatever their class's dispersion.
     trial = null.copy()
-    trial[1, :, regression.slopes :] = null[1, :, regression.slopes :].mean(axis=0)
+    trial[1, :, regression.coefficient_count :] = null[1, :, regression.coefficient_count :].mean(
+        axis=0
+    )
 
     def statistics(rows: Rows, z: Array) -> Array:
         return regression.evaluate(trial, regression.digest(rows)[0])[1](np.array([z, z]))
@@ -92,7 +94,7 @@ def _fit_intercepts(fitted: Fitted, regression: Regression, null: Array) -> Arra
         sums[1] = sums[1].sum(axis=0)
         gradient, information = regression.derivatives(sums)
         step = np.nan_to_num(gradient[..., 0] / np.abs(information[..., 0, 0]))
-        trial[..., 0] += step.clip(-regression.link.reach, regression.link.reach)
+        trial[..., 0] += step.clip(-regression.link.max_step, regression.link.max_step)
         if (step * gradient[..., 0]).max() < 1e-10:
             break
     null[..., 0] = trial[..., 0]

@@ -9,8 +9,8 @@ import numpy as np
 from cwmglm_cli.core.analysis.class_means import outcome_terms
 from cwmglm_cli.core.analysis.delta import standard_errors
 from cwmglm_cli.core.analysis.estimable import estimable
-from cwmglm_cli.core.analysis.fitted import Fitted
 from cwmglm_cli.core.analysis.margins import Change, Scenario, margins
+from cwmglm_cli.core.analysis.model_on_sample import ModelOnSample
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.codebook import Variable, number_text
 from cwmglm_cli.core.data.new_rows import modelled_covariates
@@ -35,7 +35,7 @@ def class_predictors(model: Model) -> list[str]:
     return list(dict.fromkeys([*modelled_covariates(model), *concomitants]))
 
 
-def _changes(fitted: Fitted, name: str) -> Iterator[tuple[str, str, Change]]:
+def _changes(fitted: ModelOnSample, name: str) -> Iterator[tuple[str, str, Change]]:
     """The term, label and change of each of a variable's effects."""
     s, book = fitted.model.specification, fitted.model.codebook
     variable, levels = book.variables[name], book.variables[name].levels
@@ -92,7 +92,7 @@ def _settings_text(point: Mapping[str, float], variables: Mapping[str, Variable]
 
 def margins_table(
     fit: Fit,
-    fitted: Fitted,
+    fitted: ModelOnSample,
     covariance: Array | None,
     dydx: Sequence[str],
     at: Mapping[str, Sequence[float]],

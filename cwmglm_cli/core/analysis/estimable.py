@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from cwmglm_cli.core.analysis.fitted import Fitted
 from cwmglm_cli.core.analysis.margins import Scenario
+from cwmglm_cli.core.analysis.model_on_sample import ModelOnSample
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.data.regressors import expand_terms, independent_in, products_of
 from cwmglm_cli.core.model import Model
@@ -38,7 +38,9 @@ def _whole_designs(model: Model) -> Iterator[tuple[Design, bool]]:
             yield Design([*kept, *lost], book.variables), kept is book.concomitants
 
 
-def estimable(fitted: Fitted, scenarios: Sequence[Scenario], chosen: Array | None) -> list[bool]:
+def estimable(
+    fitted: ModelOnSample, scenarios: Sequence[Scenario], chosen: Array | None
+) -> list[bool]:
     """For each scenario, in the `chosen` positions of the data."""
 
     def adds_a_column(design: Design, by_subject: bool, scenario: Scenario) -> bool:

@@ -5,10 +5,10 @@ from itertools import compress
 
 import numpy as np
 
-from cwmglm_cli.core.analysis.boundaries import FLAT
+from cwmglm_cli.core.analysis.boundaries import FLAT_LOGLIK
 from cwmglm_cli.core.analysis.delta import joint_test
-from cwmglm_cli.core.analysis.fitted import Fitted
 from cwmglm_cli.core.analysis.information import Covariance
+from cwmglm_cli.core.analysis.model_on_sample import ModelOnSample
 from cwmglm_cli.core.arrays import Array, diagonal
 from cwmglm_cli.core.long_table import Estimate, least_df
 from cwmglm_cli.core.model import Model
@@ -35,7 +35,7 @@ def _jacobians(part: Part, theta: Array) -> Array:
     return np.array([part.report(own + nudges).imag.T / _STEP for own in theta])
 
 
-def reported_slopes(model: Model, theta: Array) -> Array:
+def reported_jacobian(model: Model, theta: Array) -> Array:
     """(parameters, theta.size) the derivatives of `reported_values`."""
     pieces = []
     for part, own in model.split(theta):
@@ -59,15 +59,15 @@ def _touched(jacobians: Array, directions: Array) -> Array:
 def _next_to_boundary(names: list[Parameter], values: Array, errors: Array) -> Array:
     """Whether the log-likelihood at 0, or at a probability of 1, is as good as at the estimate.
 
-    At a distance d it falls by about d² / (2 se²), which is compared with `FLAT`.
+    At a distance d it falls by about d² / (2 se²), which is compared with `FLAT_LOGLIK`.
     """
     ranges = np.array([name.range for name in names])
     distances = np.where(ranges == "unit", np.minimum(values, 1 - values), values)
-    return np.asarray((ranges != "real") & (distances**2 < 2 * FLAT * errors**2))
+    return np.asarray((ranges != "real") & (distances**2 < 2 * FLAT_LOGLIK * errors**2))
 
 
 def tabulate(
-    fitted: Fitted, undetermined: list[Array], covariance: Covariance | None
+    fitted: ModelOnSample, undetermined: list[Array], covariance: Covariance | None
 ) -> tuple[tuple[Estimate, ...], tuple[WaldTest, ...]]:
     """Every parameter of every class, and a test of each coefficient's equality."""
     model, k = fitted.model, fitted.model.k
@@ -141,11 +141,15 @@ def equality_tests(
     return tuple(tests)
 
 
-def wald_test(term: str, values: Array, covariance: Array, spare: float | None = None) -> WaldTest:
+def wald_test(
+    term: str, values: Array, covariance: Array, denominator_df: float | None = None
+) -> WaldTest:
     """That a coefficient's values in some classes are equal."""
     df = len(values) - 1
     contrasts = np.hstack([-np.ones((df, 1)), np.eye(df)])
-    test = joint_test(term, contrasts @ values, contrasts @ covariance @ contrasts.T, spare)
+    test = joint_test(
+        term, contrasts @ values, contrasts @ covariance @ contrasts.T, denominator_df
+    )
     return (
         WaldTest(term, test.chi2, df, test.p) if test.df == df else WaldTest(term, None, df, None)
     )

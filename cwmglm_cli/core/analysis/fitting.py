@@ -10,6 +10,7 @@ from cwmglm_cli.core.analysis.cautions import (
     search_warning,
 )
 from cwmglm_cli.core.analysis.class_means import class_means
+from cwmglm_cli.core.analysis.criteria import criteria
 from cwmglm_cli.core.analysis.delta import as_bytes
 from cwmglm_cli.core.analysis.deviance import decompose
 from cwmglm_cli.core.analysis.estimates import tabulate
@@ -21,9 +22,9 @@ from cwmglm_cli.core.analysis.latent_class_fit import (
 )
 from cwmglm_cli.core.analysis.misfit import MISFIT, MOST_CHECKED, response_checks
 from cwmglm_cli.core.analysis.rivals import check_rival, describe_rivals, rival_warning
-from cwmglm_cli.core.analysis.summary import adjusted_rand_index, criteria, cross_table, summarise
+from cwmglm_cli.core.analysis.summary import adjusted_rand_index, cross_table, summarise
 from cwmglm_cli.core.data.encoding import Encoded, mentioning_lost_rows
-from cwmglm_cli.core.em.estimation import Estimator, Solution, check_size
+from cwmglm_cli.core.em.estimation import Maximiser, Solution, check_size
 from cwmglm_cli.core.limits import check_memory
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.results import Fit
@@ -40,7 +41,7 @@ def solve(encoded: Encoded) -> Solution:
     with mentioning_lost_rows(encoded.counts):
         check_size(encoded.model, encoded.sample)
         check_information_size(encoded.model)
-        return Estimator(encoded.model, encoded.sample).estimate(encoded.model)
+        return Maximiser(encoded.model, encoded.sample).estimate(encoded.model)
 
 
 def check_information_size(model: Model) -> None:
@@ -92,7 +93,7 @@ def assemble(encoded: Encoded, solution: Solution, keep_order: bool = False) -> 
     if identified:
         warnings += [*rival_warning(rivals, summary.loglik), *search_warning(solution.report)]
     if model.regression:
-        checks = response_checks(model, fitted.theta, fitted.sample.miniature(MOST_CHECKED, 0))
+        checks = response_checks(model, fitted.theta, fitted.sample.subsample(MOST_CHECKED, 0))
         warnings += [MISFIT + check.text for check in checks if check.failed]
     return Fit(
         specification=s,

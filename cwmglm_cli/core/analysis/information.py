@@ -13,7 +13,7 @@ from operator import iadd
 
 import numpy as np
 
-from cwmglm_cli.core.analysis.fitted import Fitted
+from cwmglm_cli.core.analysis.model_on_sample import ModelOnSample
 from cwmglm_cli.core.arrays import Array, diagonal, spans, upper_triangle
 from cwmglm_cli.core.model import Model, Posterior
 from cwmglm_cli.core.parts.base import TangentSpace
@@ -38,7 +38,7 @@ class Covariance:
 class _FreeDirections:
     """The moves that the constraints allow and that the data determine: the columns of B."""
 
-    def __init__(self, fitted: Fitted, undetermined: list[Array]) -> None:
+    def __init__(self, fitted: ModelOnSample, undetermined: list[Array]) -> None:
         model = fitted.model
         flat = np.arange(fitted.theta.size).reshape(fitted.theta.shape)
         self.size = flat.size
@@ -96,7 +96,9 @@ def _without(space: TangentSpace, directions: Array) -> TangentSpace:
     return TangentSpace(space.moving, space.basis[:, kept], curvature)
 
 
-def covariance(fitted: Fitted, undetermined: list[Array], vce: str | None = None) -> Covariance:
+def covariance(
+    fitted: ModelOnSample, undetermined: list[Array], vce: str | None = None
+) -> Covariance:
     """V = H^-1, for the observed information H on the free directions. Hard classes count as known.
 
     The sandwich is V (sum s s') V · n/(n - 1), over the scores s of the n rows or clusters. By
@@ -116,7 +118,9 @@ def covariance(fitted: Fitted, undetermined: list[Array], vce: str | None = None
     return Covariance(free.lift(matrix.T), free.lift(flat), clusters)
 
 
-def _informations(fitted: Fitted, free: _FreeDirections, conditional: bool) -> tuple[Array, Array]:
+def _informations(
+    fitted: ModelOnSample, free: _FreeDirections, conditional: bool
+) -> tuple[Array, Array]:
     """The observed and the complete-data information, on the free directions."""
     model = fitted.model
     complete = free.complete_information(
@@ -232,7 +236,7 @@ def weighted_scores(model: Model, theta: Array, rows: Rows, memberships: Array) 
     return scores.reshape(theta.size, -1)
 
 
-def _meat(fitted: Fitted) -> tuple[Array, float]:
+def _meat(fitted: ModelOnSample) -> tuple[Array, float]:
     """The sum of the outer products of the rows' or clusters' scores, and how many there are."""
     model, theta, memberships = fitted.model, fitted.theta, fitted.memberships
     cluster, repeated = model.specification.cluster, bool(model.specification.fweight)

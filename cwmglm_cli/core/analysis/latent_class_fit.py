@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from cwmglm_cli.core.analysis.fitted import Fitted
+from cwmglm_cli.core.analysis.model_on_sample import ModelOnSample
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.data.distinct import hashes
 from cwmglm_cli.core.intervals import chi2_tail
@@ -32,7 +32,7 @@ def has_a_table(model: Model) -> bool:
     return is_finite and not (s.y or s.concomitant or s.labels or s.pweight or s.hard)
 
 
-def goodness_of_fit(fitted: Fitted) -> GoodnessOfFit | None:
+def goodness_of_fit(fitted: ModelOnSample) -> GoodnessOfFit | None:
     """Of the complete rows: G² = 2 sum n log(n / e), and X² = sum n² / e - N, over seen cells."""
     model, posterior = fitted.model, fitted.posterior
     if not has_a_table(model):
@@ -62,7 +62,7 @@ def goodness_of_fit(fitted: Fitted) -> GoodnessOfFit | None:
     )
 
 
-def bivariate_residuals(fitted: Fitted) -> Iterator[BivariateResidual]:
+def bivariate_residuals(fitted: ModelOnSample) -> Iterator[BivariateResidual]:
     """For each pair of items, Pearson's X² of their two-way table over its df; the largest first.
 
     A pair's table is of the rows that have both, and each class expects its share of those.

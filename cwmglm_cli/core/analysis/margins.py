@@ -18,8 +18,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cwmglm_cli.core.analysis.fitted import Fitted
 from cwmglm_cli.core.analysis.information import score_chunk_rows
+from cwmglm_cli.core.analysis.model_on_sample import ModelOnSample
 from cwmglm_cli.core.analysis.posteriors import Posteriors
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.limits import check_memory
@@ -135,7 +135,7 @@ def _before_and_after(model: Model, rows: Rows, change: Change) -> tuple[Rows, R
 
 
 def margins(
-    fitted: Fitted,
+    fitted: ModelOnSample,
     scenarios: Sequence[Scenario],
     gradients: bool,
     chosen: Array | None = None,
@@ -147,13 +147,13 @@ def margins(
     the data to average over.
     """
     model, theta, posterior, k = fitted.model, fitted.theta, fitted.posterior, fitted.model.k
-    blind = model.with_parts(model.parts[:-1])
-    from_covariates = blind.posterior(theta[:, : blind.width])
+    covariates = model.without_response()
+    from_covariates = covariates.posterior(theta[:, : covariates.width])
 
     def view(rows: Rows) -> tuple[Posteriors, _Means]:
         rows = replace(rows, known=None)
         shares = from_covariates(rows)[0] if of_mixture else np.empty(0)
-        return Posteriors(blind, theta, rows, shares), _Means(model, theta, rows)
+        return Posteriors(covariates, theta, rows, shares), _Means(model, theta, rows)
 
     def chunk_sums(some: Sequence[Scenario], rows: Rows) -> Array:
         weights = rows.each.row_weights * (1 if chosen is None else chosen[rows.each.positions])

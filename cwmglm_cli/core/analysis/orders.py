@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cwmglm_cli.core.analysis.fitted import Fitted
+from cwmglm_cli.core.analysis.model_on_sample import ModelOnSample
 from cwmglm_cli.core.analysis.ranking import NOT_CONVERGED, OK, candidate_of, ranked
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.data.encoding import Encoded
 from cwmglm_cli.core.em.e_step import EStep
-from cwmglm_cli.core.em.estimation import Estimator, Solution
+from cwmglm_cli.core.em.estimation import Maximiser, Solution
 from cwmglm_cli.core.em.loop import fit_memberships, run_em
 from cwmglm_cli.core.em.runs import Runs
 from cwmglm_cli.core.errors import InputError
@@ -31,7 +31,7 @@ _LEADERS = 2
 
 class _Trial(NamedTuple):
     candidate: Candidate
-    fitted: Fitted
+    fitted: ModelOnSample
 
 
 @dataclass
@@ -45,7 +45,9 @@ class OrderSearch:
     def __post_init__(self) -> None:
         self.final: list[tuple[Candidate, Encoded, Solution]] = []
 
-    def candidates(self, cells: Sequence[Candidate], tops: Sequence[Fitted]) -> list[Candidate]:
+    def candidates(
+        self, cells: Sequence[Candidate], tops: Sequence[ModelOnSample]
+    ) -> list[Candidate]:
         """Models beside the `cells`, with lower orders than the `tops` among those."""
         report_progress("Choosing the orders", 0)
         firsts = [self._descend(top, top) for top in tops]
@@ -62,11 +64,11 @@ class OrderSearch:
             done.add(key := pending[0])
             rough, top = found[key]
             encoded = self.encode(replace(top.model.specification, order=rough.order or ()))
-            solution = Estimator(encoded.model, encoded.sample).solve(encoded.model)
+            solution = Maximiser(encoded.model, encoded.sample).solve(encoded.model)
             if isinstance(solution, str):
                 found[key] = replace(rough, status=solution), top
                 continue
-            fitted = Fitted(encoded.model, solution.theta, encoded.sample)
+            fitted = ModelOnSample(encoded.model, solution.theta, encoded.sample)
             status = OK if solution.runs.converged[0] else NOT_CONVERGED
             found[key] = replace(candidate_of(fitted, status), vcov=rough.vcov), top
             self.final.append((found[key][0], encoded, solution))
@@ -80,7 +82,7 @@ class OrderSearch:
         score = trial.candidate.criteria[self.criterion]
         return np.inf if score is None else score
 
-    def _descend(self, top: Fitted, start: Fitted) -> Candidate:
+    def _descend(self, top: ModelOnSample, start: ModelOnSample) -> Candidate:
         """From the classes and orders of `start`. The codebook of `top` has every power."""
         s = start.model.specification
         best = _refit(top, start, s.orders or ()) or _Trial(candidate_of(top, OK), top)
@@ -103,7 +105,7 @@ def _key(candidate: Candidate) -> tuple[object, ...]:
     return candidate.family, candidate.vcov, tuple(sorted(candidate.order or ()))
 
 
-def _refit(near: Fitted, classes: Fitted, orders: tuple[int, ...]) -> _Trial | None:
+def _refit(near: ModelOnSample, classes: ModelOnSample, orders: tuple[int, ...]) -> _Trial | None:
     """None if the other options need a higher order, or if a class is lost."""
     try:
         model = near.model.changed(order=orders)
@@ -115,5 +117,5 @@ def _refit(near: Fitted, classes: Fitted, orders: tuple[int, ...]) -> _Trial | N
     runs = run_em(e_step, Runs.at(runs.theta), _TOLERANCE)
     if runs.failed[0] or runs.sizes.min() < 0.5:
         return None
-    fitted = Fitted(model, runs.theta[0], near.sample)
+    fitted = ModelOnSample(model, runs.theta[0], near.sample)
     return _Trial(candidate_of(fitted, OK), fitted)

@@ -16,9 +16,8 @@ _OF_SUBJECTS = {"posterior", "map", "logdensity", "effects"}
 
 def before_the_response(model: Model, theta: Array) -> Posterior:
     """The class probabilities given the covariates alone. Known classes do not count."""
-    others = [(part, own) for part, own in model.split(theta) if part is not model.regression]
-    blind = model.with_parts([part for part, _ in others])
-    posterior = blind.posterior(np.concatenate([own for _, own in others], axis=-1))
+    covariates = model.without_response()
+    posterior = covariates.posterior(theta[..., : covariates.width])
     return lambda rows: posterior(replace(rows, known=None))
 
 

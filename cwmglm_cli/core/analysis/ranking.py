@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from cwmglm_cli.core.analysis.criteria import criteria
 from cwmglm_cli.core.analysis.deviance import decompose
-from cwmglm_cli.core.analysis.fitted import Fitted
-from cwmglm_cli.core.analysis.summary import criteria, summarise
+from cwmglm_cli.core.analysis.model_on_sample import ModelOnSample
+from cwmglm_cli.core.analysis.summary import summarise
 from cwmglm_cli.core.errors import FitError, InputError
 from cwmglm_cli.core.parts.family import CONTINUOUS, load_family
 from cwmglm_cli.core.parts.normal.structure import is_nested
@@ -25,7 +26,7 @@ def check_comparable(families: Sequence[str]) -> None:
         )
 
 
-def candidate_of(fitted: Fitted, status: str) -> Candidate:
+def candidate_of(fitted: ModelOnSample, status: str) -> Candidate:
     """A model's figures at its maximum."""
     model, s = fitted.model, fitted.model.specification
     summary, deviance = summarise(fitted), decompose(fitted)
@@ -55,7 +56,7 @@ def ranked(candidates: Sequence[Candidate], criterion: str) -> list[Candidate]:
     return sorted(scored, key=lambda c: (c.criteria[criterion], c.same_as is not None))
 
 
-def without_stand_ins(cells: Sequence[Candidate], criterion: str) -> tuple[Candidate, ...]:
+def passed_over_by_aic(cells: Sequence[Candidate], criterion: str) -> tuple[Candidate, ...]:
     """Mark the leading cells whose extra classes only stand in for a freer covariance.
 
     A row of spheres imitates one tilted ellipse with fewer parameters, so BIC can prefer it. Real

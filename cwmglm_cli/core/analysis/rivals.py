@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from cwmglm_cli.core.analysis.fitted import Fitted
+from cwmglm_cli.core.analysis.model_on_sample import ModelOnSample
 from cwmglm_cli.core.analysis.summary import adjusted_rand_index, summarise
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.em.e_step import modal_indicators
@@ -25,11 +25,11 @@ def check_rival(number: int, runs: Runs) -> None:
         raise InputError(f"There is no --rival {number}: the search found {found}.")
 
 
-def describe_rivals(fitted: Fitted, runs: Runs, reported: int) -> Iterator[Rival]:
+def describe_rivals(fitted: ModelOnSample, runs: Runs, reported: int) -> Iterator[Rival]:
     """Each of `runs` but the `reported` one, which `fitted` holds."""
     posterior = fitted.posterior
     for number in (number for number in range(len(runs)) if number != reported):
-        rival = Fitted.in_order(fitted.model, runs[[number]], fitted.sample)
+        rival = ModelOnSample.in_order(fitted.model, runs[[number]], fitted.sample)
 
         def cross_table(rows: Rows, z: Array) -> Array:
             own = modal_indicators(posterior(rows)[0]) * rows.row_weights

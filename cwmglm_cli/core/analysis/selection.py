@@ -7,12 +7,13 @@ from functools import partial
 import numpy as np
 
 from cwmglm_cli.core.analysis.class_count import bootstrap_test, likelihood_ratio
-from cwmglm_cli.core.analysis.fitted import Fitted
+from cwmglm_cli.core.analysis.criteria import criteria
 from cwmglm_cli.core.analysis.fitting import (
     assemble,
     check_information_size,
     identification_problem,
 )
+from cwmglm_cli.core.analysis.model_on_sample import ModelOnSample
 from cwmglm_cli.core.analysis.orders import OrderSearch
 from cwmglm_cli.core.analysis.ranking import (
     NOT_CONVERGED,
@@ -21,11 +22,10 @@ from cwmglm_cli.core.analysis.ranking import (
     can_win,
     candidate_of,
     check_comparable,
+    passed_over_by_aic,
     ranked,
-    without_stand_ins,
 )
 from cwmglm_cli.core.analysis.simulation import check_replicable
-from cwmglm_cli.core.analysis.summary import criteria
 from cwmglm_cli.core.data.encoding import Encoded, encode, mentioning_lost_rows
 from cwmglm_cli.core.data.sample import Shards
 from cwmglm_cli.core.data.table import Source
@@ -44,7 +44,7 @@ _LEAST_ALLOWANCE = 10.0
 """On the scale of the criteria: how much better a cell may prove under the search of `fit`."""
 
 
-class _Family:
+class _FamilyGrid:
     """The cells of one family."""
 
     def __init__(
@@ -74,29 +74,33 @@ class _Family:
         """The cell that is fitted for this one."""
         return k, equivalent_model(vcov or "VVV", k, self._size)
 
-    def hopes(self, criterion: str) -> dict[Cell, float]:
+    def best_cases(self, criterion: str) -> dict[Cell, float]:
         """What each cell's criterion is, or might be."""
-        return {key: self._hope(key, criterion) for key in self._judged}
+        return {key: self._best_case(key, criterion) for key in self._judged}
 
-    def fit_contenders(self, bar: float, leaders: Sequence[Candidate], criterion: str) -> bool:
-        """Search fully the `leaders`, and what might get under the `bar`. Returns whether any were.
+    def fit_contenders(
+        self, threshold: float, leaders: Sequence[Candidate], criterion: str
+    ) -> bool:
+        """Search fully the `leaders`, and any cell that may beat `threshold`. False if none is left.
 
         The brief search may have missed as much in any cell as it is seen to have missed in one.
         """
-        hopes = self.hopes(criterion)
-        near = {key for key, hope in hopes.items() if hope - self._allowance <= bar}
+        best_cases = self.best_cases(criterion)
+        near = {
+            key for key, best_case in best_cases.items() if best_case - self._allowance <= threshold
+        }
         near |= {self.key(c.k, c.vcov) for c in leaders if c.family == self.name}
         # The best go first, since they may lower the bar. A larger k takes longer to fit.
-        cells = sorted(near - self.grid.final, key=lambda key: (hopes[key], key))[:_AT_A_TIME]
+        cells = sorted(near - self.grid.final, key=lambda key: (best_cases[key], key))[:_AT_A_TIME]
         cells.sort(reverse=True)
         if cells:
             self.grid.fit_fully(cells)
             self._judge()
-            gains = (hopes[key] - self._hope(key, criterion) for key in cells)
+            gains = (best_cases[key] - self._best_case(key, criterion) for key in cells)
             self._allowance = max([self._allowance, *filter(np.isfinite, gains)])
         return bool(cells)
 
-    def _hope(self, key: Cell, criterion: str) -> float:
+    def _best_case(self, key: Cell, criterion: str) -> float:
         """A cell's criterion; without a sound fit, what chance would add to a nested cell's."""
         candidate, model = self._judged[key][1], self.grid.model(*key)
         if identification_problem(model):
@@ -133,9 +137,9 @@ class _Family:
         doubt = SPURIOUS if key in self.grid.spurious else ""
         status = identification_problem(model) or self.grid.borrowed.get(key) or doubt
         status = status or (OK if outcome.runs.converged[0] else NOT_CONVERGED)
-        return candidate_of(Fitted(model, outcome.theta, self.encoded.sample), status)
+        return candidate_of(ModelOnSample(model, outcome.theta, self.encoded.sample), status)
 
-    def tops(self, criterion: str) -> Iterator[Fitted]:
+    def best_of_each_k(self, criterion: str) -> Iterator[ModelOnSample]:
         """For each k, the best cell under the search of `fit`."""
 
         def best_cells() -> list[Cell]:
@@ -149,7 +153,7 @@ class _Family:
         for key in best_cells():
             solution = self.grid.outcomes[key]
             assert isinstance(solution, Solution)
-            yield Fitted(self.grid.model(*key), solution.theta, self.encoded.sample)
+            yield ModelOnSample(self.grid.model(*key), solution.theta, self.encoded.sample)
 
     def solution(self, cell: Candidate) -> tuple[Encoded, Solution]:
         """What a cell that has a fit is reported from."""
@@ -192,22 +196,30 @@ def select_model(
         raise InputError("--lrt tests k against k + 1, so --k needs consecutive values, as in 1/3.")
     if lrt and (base.pweight or base.initial or base.hard):
         raise InputError("--lrt cannot be combined with --pweight, --initial or --hard.")
-    columns = [_Family(sources, replace(base, family=name), sorted(ks), vcovs) for name in families]
+    columns = [
+        _FamilyGrid(sources, replace(base, family=name), sorted(ks), vcovs) for name in families
+    ]
     for column in columns if lrt else ():
         check_replicable(column.encoded.model, column.encoded.sample)
     for column in columns:
         column.grid.fit()
-    tops = [top for column in columns for top in column.tops(criterion)] if orders[1:] else []
+    tops = (
+        [top for column in columns for top in column.best_of_each_k(criterion)]
+        if orders[1:]
+        else []
+    )
     while True:
         cells = [candidate for column in columns for candidate in column.candidates()]
-        candidates = without_stand_ins(cells, criterion)
+        candidates = passed_over_by_aic(cells, criterion)
         leaders = [c for c in ranked(candidates, criterion) if not c.same_as][:2]
-        hopes = sorted(hope for column in columns for hope in column.hopes(criterion).values())
+        best_cases = sorted(
+            best_case for column in columns for best_case in column.best_cases(criterion).values()
+        )
         passed_over = sum(
             new != old and not old.same_as for new, old in zip(candidates, cells, strict=True)
         )
-        bar = min(max(hopes[: passed_over + 2]), np.finfo(float).max)
-        if not any(column.fit_contenders(bar, leaders, criterion) for column in columns):
+        threshold = min(max(best_cases[: passed_over + 2]), np.finfo(float).max)
+        if not any(column.fit_contenders(threshold, leaders, criterion) for column in columns):
             break
     highest = max(columns[0].encoded.model.specification.order, default=0)
     search = OrderSearch([o for o in orders if o <= highest], criterion, partial(encode, sources))

@@ -1,11 +1,11 @@
-"""What the posteriors say: likelihoods, criteria, entropy, sizes and agreement with a truth."""
+"""What the posteriors say: likelihoods, entropy, sizes and agreement with a truth."""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from cwmglm_cli.core.analysis.fitted import Fitted
+from cwmglm_cli.core.analysis.model_on_sample import ModelOnSample
 from cwmglm_cli.core.arrays import Array, dot
 from cwmglm_cli.core.em.e_step import modal_indicators
 from cwmglm_cli.core.results import CrossTable
@@ -30,7 +30,7 @@ class Summary:
         """The weight of each modal class."""
         return tuple(round(size) for size in self.by_class.sum(axis=1).tolist())
 
-    def priors(self, fitted: Fitted) -> tuple[float, ...]:
+    def priors(self, fitted: ModelOnSample) -> tuple[float, ...]:
         """The class probabilities; under a concomitant model, the mean posteriors."""
         varying = fitted.model.specification.concomitant
         return tuple(
@@ -52,7 +52,7 @@ class Summary:
         )
 
 
-def summarise(fitted: Fitted) -> Summary:
+def summarise(fitted: ModelOnSample) -> Summary:
     """One pass over the sample."""
     model, posterior = fitted.model, fitted.posterior
     truth = model.codebook.variables.get(model.specification.truth or "")
@@ -75,25 +75,7 @@ def summarise(fitted: Fitted) -> Summary:
     return Summary(fitted.sample.n, loglik, z_log_z, log_modal, by_class, by_truth)
 
 
-def criteria(loglik: float, df: int, n: float, log_modal: float) -> dict[str, float | None]:
-    """Information criteria; smaller is better."""
-    deviance, spare = -2 * loglik, n - df - 1
-    aic, bic = deviance + 2 * df, deviance + df * math.log(n)
-    aicc = aic + 2 * df * (df + 1) / spare if spare > 0 else None
-    return {
-        "aic": aic,
-        "aicc": aicc,
-        "aicu": None if aicc is None else aicc + n * math.log(n / spare),
-        "aic3": deviance + 3 * df,
-        "awe": deviance + 2 * df * (1.5 + math.log(n)),
-        "bic": bic,
-        "caic": bic + df,
-        "sabic": deviance + df * math.log((n + 2) / 24),
-        "icl": bic - 2 * log_modal,
-    }
-
-
-def cross_table(fitted: Fitted, summary: Summary) -> CrossTable | None:
+def cross_table(fitted: ModelOnSample, summary: Summary) -> CrossTable | None:
     """The classes against the `truth` variable, if there is one."""
     if not (name := fitted.model.specification.truth):
         return None

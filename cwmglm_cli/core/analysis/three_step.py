@@ -16,8 +16,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cwmglm_cli.core.analysis.fitted import Fitted
 from cwmglm_cli.core.analysis.information import covariance, score_chunk_rows, weighted_scores
+from cwmglm_cli.core.analysis.model_on_sample import ModelOnSample
 from cwmglm_cli.core.analysis.posteriors import Posteriors
 from cwmglm_cli.core.arrays import Array, dot, normalise_logs
 from cwmglm_cli.core.em.e_step import modal_indicators
@@ -37,7 +37,7 @@ class Corrected(NamedTuple):
 class FirstStep:
     """The fitted classes, with what the third step needs of their uncertainty."""
 
-    def __init__(self, fitted: Fitted, cluster: str | None) -> None:
+    def __init__(self, fitted: ModelOnSample, cluster: str | None) -> None:
         self._fitted, self._cluster, self.rows = fitted, cluster, fitted.sample.rows()
         self.z = fitted.model.posteriors(fitted.theta, self.rows)[0]
         self.assigned, self.weights = modal_indicators(self.z), self.rows.row_weights
@@ -80,12 +80,12 @@ class FirstStep:
         seen, k = ~np.isnan(y[0]), len(self.z)
         self._check_assigned(seen, name)
         y, instruments = np.where(seen, y, 0.0), self.assigned * seen
-        leverage = np.linalg.solve(instruments * self.weights @ self.z.T, instruments)
-        means = y * self.weights @ leverage.T
-        own = (y - means @ self.z)[:, None] * leverage
+        bch_weights = np.linalg.solve(instruments * self.weights @ self.z.T, instruments)
+        means = y * self.weights @ bch_weights.T
+        own = (y - means @ self.z)[:, None] * bch_weights
 
         def through_z(span: slice) -> Array:
-            weighted = (leverage * self.weights)[:, None, span]
+            weighted = (bch_weights * self.weights)[:, None, span]
             return np.asarray(-means[:, None, :, None] * weighted).reshape(means.size, k, -1)
 
         return Corrected(means, self.covariance(own.reshape(means.size, -1), through_z))
@@ -152,7 +152,7 @@ class _Logit:
         shape = len(given) - 1, len(x)
         best = _Logit(np.zeros(shape), x, weights, given)
         for _ in range(_MOST_STEPS):
-            step = bounded_step(best.information, best.scores @ weights, *shape, reach=1.0)
+            step = bounded_step(best.information, best.scores @ weights, *shape, max_step=1.0)
             for _ in range(_MOST_HALVINGS):
                 trial = _Logit(best.coefficients + step.reshape(shape), x, weights, given)
                 if trial.loglik >= best.loglik:

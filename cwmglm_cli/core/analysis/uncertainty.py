@@ -11,9 +11,9 @@ import numpy as np
 
 from cwmglm_cli.core.analysis.bootstrap import covariance_of, resampler_of
 from cwmglm_cli.core.analysis.delta import as_bytes, from_bytes, standard_errors
-from cwmglm_cli.core.analysis.estimates import reported_slopes
-from cwmglm_cli.core.analysis.fitted import Fitted, restore
+from cwmglm_cli.core.analysis.estimates import reported_jacobian
 from cwmglm_cli.core.analysis.information import covariance
+from cwmglm_cli.core.analysis.model_on_sample import ModelOnSample, restore
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.results import Fit
@@ -24,7 +24,7 @@ def has_errors(fit: Fit) -> bool:
     return any(parameter.se for parameter in fit.parameters)
 
 
-def with_covariance(fit: Fit, fitted: Fitted) -> Fit:
+def with_covariance(fit: Fit, fitted: ModelOnSample) -> Fit:
     """A model that has standard errors but did not keep their covariance gets it again."""
     if fit.theta_covariance or not has_errors(fit):
         return fit
@@ -58,7 +58,7 @@ class Uncertainty(NamedTuple):
             )
         model, theta = restore(fit)
         of_means = np.frombuffer(fit.response_slopes, "<f8").reshape(-1, theta.size)
-        slopes = np.vstack([reported_slopes(model, theta), of_means])
+        slopes = np.vstack([reported_jacobian(model, theta), of_means])
         inner = from_bytes(fit.theta_covariance)
         if fit.imputations:  # The estimates were pooled on their own scales, and V on theta's.
             errors = standard_errors(slopes, inner).clip(1e-300)

@@ -42,6 +42,6 @@ def _hashes(bits: Array, seed: int) -> Array:
 
 
 def some_rows(rows: Rows, size: int, seed: int) -> Rows:
-    """A `miniature` of distinct rows, which depends on their order and not on their positions."""
-    some = Sample.of(replace(rows, positions=np.arange(len(rows)))).miniature(size, seed)
+    """A `subsample` of distinct rows, which depends on their order and not on their positions."""
+    some = Sample.of(replace(rows, positions=np.arange(len(rows)))).subsample(size, seed)
     return replace(some, positions=rows.positions[some.positions])

@@ -11,13 +11,13 @@ import numpy as np
 
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.codebook import Codebook, Variable
+from cwmglm_cli.core.data.build_codebook import build_codebook
 from cwmglm_cli.core.data.factors import with_typed_terms
-from cwmglm_cli.core.data.matching import matched, roles_to_match
 from cwmglm_cli.core.data.profile import Profile, merge_profiles, profile_table
+from cwmglm_cli.core.data.recoding import matched, roles_to_match
 from cwmglm_cli.core.data.response_data import check_response
 from cwmglm_cli.core.data.roles import Role, variable_roles
 from cwmglm_cli.core.data.sample import Sample, Shards
-from cwmglm_cli.core.data.scaling import build_codebook
 from cwmglm_cli.core.data.subjects import sample_of_subjects
 from cwmglm_cli.core.data.table import Source, Table, read_table, recode
 from cwmglm_cli.core.data.variables import describe, suspect_codes

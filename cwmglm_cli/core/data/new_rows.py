@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from cwmglm_cli.core.data.matching import matched, roles_to_match
+from cwmglm_cli.core.data.recoding import matched, roles_to_match
 from cwmglm_cli.core.data.roles import variable_roles
 from cwmglm_cli.core.data.table import Source, read_table
 from cwmglm_cli.core.data.wide import lengthened

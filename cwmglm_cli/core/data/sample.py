@@ -107,7 +107,7 @@ class Sample:
             before += count
         return join_rows(self.shards.collect(partial(_take, indices)))
 
-    def miniature(self, size: int, seed: int) -> Rows:
+    def subsample(self, size: int, seed: int) -> Rows:
         """About `size` rows on which a fit resembles the whole sample's, each weighing 1 or more.
 
         Heavy rows are likelier to be in it, and so are labelled ones, which name the classes.

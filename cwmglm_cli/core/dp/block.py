@@ -65,12 +65,12 @@ class Block(ABC):
         groups: Groups,
         scales: Array,
         count: int,
-        memory: float,
+        correlation: float,
         rng: np.random.Generator,
     ) -> Array:
         """New parameters of the occupied clusters, then draws from the prior up to `count`.
 
-        `memory` is as in `overrelaxation`.
+        `correlation` is as in `overrelaxation`.
         """
 
     @abstractmethod

@@ -21,7 +21,7 @@ from cwmglm_cli.core.errors import FitError
 _CHUNK_DOUBLES = 60_000
 _CYCLE = 8
 """The first of so many sweeps proposes a split or a merge. The others are overrelaxed."""
-_MEMORY = -0.95
+_CORRELATION = -0.95
 
 
 class Draw(NamedTuple):
@@ -58,7 +58,7 @@ class Chain:
         if plain := self.sweeps % _CYCLE == 0:
             self.split_or_merge()
         self.sweeps += 1
-        return self.draw_mixture_and_labels(0.0 if plain else _MEMORY)
+        return self.draw_mixture_and_labels(0.0 if plain else _CORRELATION)
 
     def draw_hyperparameters(self) -> None:
         """The blocks' scales; and alpha, by the auxiliary variable of Escobar and West (1995).
@@ -81,14 +81,14 @@ class Chain:
         if move.attempt(self.thetas, self.alpha):
             self._keep_occupied(self.labels, self.thetas)
 
-    def draw_mixture_and_labels(self, memory: float = 0.0) -> Draw:
+    def draw_mixture_and_labels(self, correlation: float = 0.0) -> Draw:
         """The weights and parameters given the labels, then the labels given those."""
         target, rng = self.target, self.rng
         groups = Groups.of(target.values, self.labels)
-        masses, least, holder = self._masses(groups.sizes, memory)
+        masses, least, holder = self._masses(groups.sizes, correlation)
         weights, least = masses / (total := masses.sum()), least / total
         thetas = [
-            block.draw(theta, groups, scales, len(weights), memory, rng)
+            block.draw(theta, groups, scales, len(weights), correlation, rng)
             for block, theta, scales in zip(target.blocks, self.thetas, self.scales, strict=True)
         ]
         labels, loglik = self._allocate([theta[:-1] for theta in thetas], weights[:-1], least)
@@ -96,10 +96,10 @@ class Chain:
         self.masses = masses.take(self._keep_occupied(labels, thetas))
         return Draw(weights, thetas, labels, loglik)
 
-    def _masses(self, sizes: Array, memory: float) -> tuple[Array, float, int]:
+    def _masses(self, sizes: Array, correlation: float) -> tuple[Array, float, int]:
         """The weights before scaling, the least slice variable, and the row that holds it."""
         rng, alpha = self.rng, self.alpha
-        occupied = overrelaxation.gammas(self.masses, sizes, memory, rng)
+        occupied = overrelaxation.gammas(self.masses, sizes, correlation, rng)
         masses, slices = (
             occupied.tolist(),
             rng.random(len(self.labels)) * occupied.take(self.labels),

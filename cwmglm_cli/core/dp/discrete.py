@@ -7,20 +7,21 @@ import numpy as np
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.dp import overrelaxation
 from cwmglm_cli.core.dp.block import Block, Groups, log_gamma
-from cwmglm_cli.core.parts.base import Effort, LinearPart
+from cwmglm_cli.core.parts.base import StepControl
 from cwmglm_cli.core.parts.discrete import (
     BinomialCovariates,
+    Counted,
     MultinomialCovariates,
     PoissonCovariates,
 )
 
-_WHOLE_STEP = Effort(np.ones(1))
+_WHOLE_STEP = StepControl(np.ones(1))
 
 
 class _Counted(Block):
     """The prior adds to the part's statistics, and a draw is its M-step on gamma variates."""
 
-    def __init__(self, columns: slice, part: LinearPart, prior: Array) -> None:
+    def __init__(self, columns: slice, part: Counted, prior: Array) -> None:
         self.columns, self._part, self._prior = columns, part, prior
 
     def _posterior(self, groups: Groups, count: int) -> Array:
@@ -28,10 +29,6 @@ class _Counted(Block):
         statistics[: len(groups)] = groups.sums(groups.values[self.columns])
         statistics += self._prior
         return statistics
-
-    @abstractmethod
-    def _totals(self, statistics: Array) -> Array:
-        """What each parameter's count is divided by."""
 
     @abstractmethod
     def _log_normaliser(self, statistics: Array) -> Array:
@@ -43,17 +40,17 @@ class _Counted(Block):
         groups: Groups,
         scales: Array,
         count: int,
-        memory: float,
+        correlation: float,
         rng: np.random.Generator,
     ) -> Array:
         statistics = self._posterior(groups, count)
         counts = statistics[:, : self._part.width]
         shapes = counts[: len(theta)].copy()
         counts[:] = rng.standard_gamma(counts)
-        if memory:
+        if correlation:
             # A parameter is a gamma variate over a total that is independent of it.
-            old = theta * self._totals(statistics[: len(theta)])
-            counts[: len(theta)] = overrelaxation.gammas(old, shapes, memory, rng)
+            old = theta * self._part.totals(statistics[: len(theta)])
+            counts[: len(theta)] = overrelaxation.gammas(old, shapes, correlation, rng)
         return self._part.m_step(theta, statistics, _WHOLE_STEP)
 
     def estimate(self, groups: Groups, scales: Array) -> Array:
@@ -81,13 +78,7 @@ class CategoryBlock(_Counted):
         self, columns: slice, part: BinomialCovariates | MultinomialCovariates, weight: float
     ) -> None:
         super().__init__(columns, part, np.full(part.width, weight))
-        binary = isinstance(part, BinomialCovariates)
-        sizes = [2 if binary else len(variable.levels) for variable in part.variables]
-        self._firsts = np.cumsum([0, *sizes[:-1]])
-        self._owners = np.repeat(np.arange(len(sizes)), sizes)
-
-    def _totals(self, statistics: Array) -> Array:
-        return np.add.reduceat(statistics, self._firsts, axis=1).take(self._owners, axis=1)
+        self._firsts = [span.start for span in part.spans]
 
     def _log_normaliser(self, statistics: Array) -> Array:
         totals = np.add.reduceat(statistics, self._firsts, axis=1)
@@ -100,9 +91,6 @@ class RateBlock(_Counted):
 
     def __init__(self, columns: slice, part: PoissonCovariates, shape: float) -> None:
         super().__init__(columns, part, np.r_[np.full(part.width, shape), shape / part.start()])
-
-    def _totals(self, statistics: Array) -> Array:
-        return statistics[:, self._part.width :]
 
     def _log_normaliser(self, statistics: Array) -> Array:
         shapes, rates = np.hsplit(statistics, 2)

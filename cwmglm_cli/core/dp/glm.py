@@ -54,11 +54,11 @@ class GlmBlock(Block):
         design, outcome, offset = self._split(groups.values)
         eta = np.einsum("ar,ar->r", theta.T.repeat(groups.sizes, axis=1), design) + offset
         held = eta.clip(*self._bounds) if at is None else at
-        logs, pulls, weights = self._family.terms(outcome, [held], self.scales[:0])
+        logs, scores, weights = self._family.terms(outcome, [held], self.scales[:0])
         if at is not None:
-            pulls = pulls + weights * (at - eta)
+            scores = scores + weights * (at - eta)
         away = theta - self.centre
-        gradient = groups.sums(design * pulls) - scales * away
+        gradient = groups.sums(design * scores) - scales * away
         information = groups.products(design * weights, design, len(groups))
         diagonal(information)[:] = diagonal(information) * (1 + 1e-10) + scales
         step = np.linalg.solve(information, gradient[..., None])[..., 0]
@@ -69,7 +69,7 @@ class GlmBlock(Block):
         _, outcome, _ = self._split(groups.values)
         # Half an event keeps the link of every observed value finite.
         exposed = outcome.trials + (self._family.support == "successes")
-        first = LINKS[self._family.scale].apply((outcome.y + 0.5) / exposed)
+        first = LINKS[self._family.default_link].predictor((outcome.y + 0.5) / exposed)
         found = self._expand(np.tile(self.centre, (len(groups), 1)), groups, scales, first)
         for _ in range(steps):
             theta, found = found.peak, self._expand(found.peak, groups, scales, None)
@@ -88,11 +88,11 @@ class GlmBlock(Block):
         groups: Groups,
         scales: Array,
         count: int,
-        memory: float,
+        correlation: float,
         rng: np.random.Generator,
     ) -> Array:
         # A plain draw takes a random share of the Newton step: whole ones suit large clusters.
-        kept = memory or np.maximum(rng.uniform(-0.5, 1, (len(theta), 1)), 0)
+        kept = correlation or np.maximum(rng.uniform(-0.5, 1, (len(theta), 1)), 0)
         spread = np.sqrt(1 - kept * kept)
         here = self._expand(theta, groups, scales, None)
         forward = here.peak + kept * (theta - here.peak)

@@ -57,7 +57,7 @@ class Mixtures:
         assert self.model.regression
         self.glm, self.count = self.model.regression, len(counts)
         self._largest, self._inflated = largest_predictor, atoms.shape[1] > self.model.width
-        self._covariates = self.model.with_parts([p for p in self.model.parts if p is not self.glm])
+        self._covariates = self.model.without_response()
         self.firsts = np.cumsum(counts) - counts
         pieces = min(len(counts), -(-len(atoms) // _ATOMS_PER_BATCH))
         batches = np.array_split(np.argsort(counts, kind="stable"), pieces)

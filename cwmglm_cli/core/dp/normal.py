@@ -93,7 +93,7 @@ class NormalBlock(Block):
         groups: Groups,
         scales: Array,
         count: int,
-        memory: float,
+        correlation: float,
         rng: np.random.Generator,
     ) -> Array:
         factors, sizes = self._posterior(groups, scales, count)
@@ -101,11 +101,11 @@ class NormalBlock(Block):
         noise, k = rng.standard_normal((count, *self._earlier.shape)), len(theta)
         shapes = (sizes + self._df) / 2
         halves = rng.standard_gamma(shapes)
-        if memory:
+        if correlation:
             old = theta @ factors[:k]
-            noise[:k] = overrelaxation.normals(old.mT, memory, rng)
+            noise[:k] = overrelaxation.normals(old.mT, correlation, rng)
             chi = np.vecdot(old, self._pivots.T)
-            halves[:k] = overrelaxation.gammas(chi * chi / 2, shapes[:k], memory, rng)
+            halves[:k] = overrelaxation.gammas(chi * chi / 2, shapes[:k], correlation, rng)
         noise *= self._earlier
         noise += np.sqrt(2 * halves)[:, None] * self._pivots
         return np.linalg.solve(factors.mT, noise).mT

@@ -2,7 +2,7 @@
 
 Where clusters overlap, plain draws of parameters and labels follow each other in a random walk. If
 both overshoot, the walk keeps its direction for a while. Each update here leaves its distribution
-as it is. `memory` is the correlation of a new value with the old: 0 gives a plain draw.
+as it is. `correlation` is the correlation of a new value with the old: 0 gives a plain draw.
 """
 
 import math
@@ -12,23 +12,25 @@ import numpy as np
 from cwmglm_cli.core.arrays import Array
 
 
-def normals(old: Array, memory: float, rng: np.random.Generator) -> Array:
+def normals(old: Array, correlation: float, rng: np.random.Generator) -> Array:
     """Standard normals: memory * old + sqrt(1 - memory²) * noise."""
-    new: Array = memory * old + rng.normal(0, math.sqrt(1 - memory * memory), old.shape)
+    new: Array = correlation * old + rng.normal(
+        0, math.sqrt(1 - correlation * correlation), old.shape
+    )
     return new
 
 
-def gammas(old: Array, shapes: Array, memory: float, rng: np.random.Generator) -> Array:
+def gammas(old: Array, shapes: Array, correlation: float, rng: np.random.Generator) -> Array:
     """Gamma variates of rate 1, by a Metropolis-Hastings step on their nearly normal cube roots.
 
     With d = shape - 1/3 and x = d r³, z = 3 sqrt(d) (r - 1) has log-density d (3 log r - r³).
     """
-    if not memory:
+    if not correlation:
         return rng.standard_gamma(shapes)
     d = np.maximum(shapes, 1) - 1 / 3
     root, spread = np.cbrt(old / d), 3 * np.sqrt(d)
     z = spread * (root - 1)
-    moved = normals(z, memory, rng)
+    moved = normals(z, correlation, rng)
     moved_root = np.maximum(1 + moved / spread, 1e-100)
     new = d * moved_root * moved_root * moved_root
     gain = d * np.log(new / old) + old - new + (moved * moved - z * z) / 2

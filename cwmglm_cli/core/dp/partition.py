@@ -21,20 +21,20 @@ _MOST_ROUNDS = 40
 _LEAST_GAIN = 1e-9
 
 
-def _spread(counts: Array) -> Array:
+def _n_log_n(counts: Array) -> Array:
     """n log n."""
     terms: Array = counts * np.log(np.maximum(counts, 1))
     return terms
 
 
-def _growth(counts: Array) -> Array:
-    terms: Array = _spread(counts + 1) - _spread(counts)
+def _n_log_n_increment(counts: Array) -> Array:
+    terms: Array = _n_log_n(counts + 1) - _n_log_n(counts)
     return terms
 
 
 def joining_gains(overlaps: Array, sizes: Array) -> Array:
     """(atoms, k): how much the loss falls if one more row of that atom joins that cluster."""
-    gains: Array = 2 * _growth(overlaps) - _growth(sizes)
+    gains: Array = 2 * _n_log_n_increment(overlaps) - _n_log_n_increment(sizes)
     return gains
 
 
@@ -97,8 +97,8 @@ class LabelDraws:
         and Ghahramani (2018).
         """
         sizes = np.bincount(partition)
-        shared = _spread(self.overlaps(partition, len(sizes))).sum() / len(self.labels)
-        return float(_spread(sizes).sum() - 2 * shared)
+        shared = _n_log_n(self.overlaps(partition, len(sizes))).sum() / len(self.labels)
+        return float(_n_log_n(sizes).sum() - 2 * shared)
 
 
 def point_partition(labels: Array, counts: Array) -> Array:
@@ -165,8 +165,8 @@ def _merge_clusters(draws: LabelDraws, partition: Array) -> Array:
         affinity = np.triu(overlaps @ overlaps.T / np.maximum(np.outer(sizes, sizes), 1), 1)
         pairs = np.argsort(-affinity, axis=None)[: min(16, np.count_nonzero(affinity))]
         first, second = np.unravel_index(pairs, affinity.shape)
-        shared = _pooling(overlaps[first], overlaps[second]).sum(axis=1) / len(draws.labels)
-        gains = 2 * shared - _pooling(sizes[first], sizes[second])
+        shared = _merge_gain(overlaps[first], overlaps[second]).sum(axis=1) / len(draws.labels)
+        gains = 2 * shared - _merge_gain(sizes[first], sizes[second])
         if gains.max(initial=0) < _LEAST_GAIN:
             return _compact(homes[partition])
         kept, gone = first[gains.argmax()], second[gains.argmax()]
@@ -175,8 +175,8 @@ def _merge_clusters(draws: LabelDraws, partition: Array) -> Array:
             counts[kept], counts[gone] = counts[kept] + counts[gone], 0
 
 
-def _pooling(first: Array, second: Array) -> Array:
-    terms: Array = _spread(first + second) - _spread(first) - _spread(second)
+def _merge_gain(first: Array, second: Array) -> Array:
+    terms: Array = _n_log_n(first + second) - _n_log_n(first) - _n_log_n(second)
     return terms
 
 

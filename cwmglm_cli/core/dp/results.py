@@ -10,7 +10,7 @@ from cwmglm_cli.core.dp.draws import Draws
 from cwmglm_cli.core.dp.partition import component_counts
 from cwmglm_cli.core.dp.settings import Prior, Sampling
 from cwmglm_cli.core.dp.summary import estimate_rows
-from cwmglm_cli.core.long_table import Estimated
+from cwmglm_cli.core.long_table import WithEstimates
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.results import RowCounts
 from cwmglm_cli.core.specification import Specification
@@ -27,7 +27,7 @@ class Diagnostic:
 
 
 @dataclass(frozen=True)
-class DPFit(Estimated):
+class DPFit(WithEstimates):
     """What `dp --save` writes. Clusters count from 1, by decreasing size."""
 
     specification: Specification = field(repr=False)

@@ -24,7 +24,7 @@ from cwmglm_cli.core.parts.regression import Cases
 from cwmglm_cli.core.rows import Rows
 
 # In robust SDs: beyond this a value has no more pull on the priors or the proposals.
-_FAR = 6.0
+_WINSORISED_AT = 6.0
 _LEAST_VARIANCE = 1e-10
 
 
@@ -69,7 +69,7 @@ def build_target(model: Model, rows: Rows, prior: Prior, inflated: bool) -> Targ
     for part in model.parts:
         if isinstance(part, PoissonCovariates | BinomialCovariates | MultinomialCovariates):
             builder.add_discrete(part, rows)
-    places = np.vstack([*builder.places, *builder.responses]).clip(-_FAR, _FAR)
+    places = np.vstack([*builder.places, *builder.responses]).clip(-_WINSORISED_AT, _WINSORISED_AT)
     of_covariates = np.arange(len(places) - len(builder.responses))
     return Target(builder.blocks, np.vstack(builder.columns), places, of_covariates, prior)
 
@@ -135,8 +135,10 @@ class _Builder:
         design, y, p = cases.matrix.dense, cases.outcome.y, self.prior
         y = y if cases.offset is None else y - cases.offset
         centre, spread = centre_and_scale(y[covered])
-        tamed = y[covered].clip(centre - _FAR * spread, centre + _FAR * spread)
-        coefficients = np.linalg.lstsq(design[:, covered].clip(-_FAR, _FAR).T, tamed, 1e-8)[0]
+        tamed = y[covered].clip(centre - _WINSORISED_AT * spread, centre + _WINSORISED_AT * spread)
+        coefficients = np.linalg.lstsq(
+            design[:, covered].clip(-_WINSORISED_AT, _WINSORISED_AT).T, tamed, 1e-8
+        )[0]
         residuals = (y - coefficients @ design) * covered
         # With about as many coefficients as rows, the residuals say nothing of the noise.
         roomy = len(tamed) > 2 * len(design)
@@ -171,7 +173,7 @@ class _Builder:
         shape = self.prior.scale_shape
         vague = GlmBlock(slice(None), name, family, np.zeros(len(design)), 2.5, shape)
         vague.scales[0] = 1e-3
-        tamed = np.vstack([design.clip(-_FAR, _FAR), values[-3:]])
+        tamed = np.vstack([design.clip(-_WINSORISED_AT, _WINSORISED_AT), values[-3:]])
         centre = vague.mode(Groups(tamed, np.array([count])), vague.scales)[0]
         self.blocks.append(GlmBlock(self._append(values), name, family, centre, sd, shape))
         observed = np.log((y + 0.5) / trials) - offset

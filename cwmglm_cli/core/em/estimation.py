@@ -71,7 +71,9 @@ class Solution:
     def under(self, model: Model) -> "Solution":
         """The same solution as one of an equivalent covariance model."""
         numbers = np.full(len(self.runs), COVARIANCE_MODELS.index(model.specification.vcov))
-        return replace(self, runs=replace(self.runs, theta=model.under(self.runs.theta, numbers)))
+        return replace(
+            self, runs=replace(self.runs, theta=model.with_vcovs(self.runs.theta, numbers))
+        )
 
 
 def check_size(model: Model, sample: Sample) -> None:
@@ -89,7 +91,7 @@ def _competing(maxima: Maxima) -> Array:
     return np.asarray(maxima.leading(DECISIVE, 1 + _MOST_RIVALS) | highest)
 
 
-class Estimator:
+class Maximiser:
     """Searches some rows, ranks the finds on ten times as many, and converges on them all.
 
     Equal rows are searched as one weighted row, in an order of their own. So neither the order of
@@ -101,7 +103,7 @@ class Estimator:
         self.in_memory = sample.size <= size
         """Whether `searched` holds the whole sample."""
         # The maxima are ranked on these rows, so they are the same whatever the seed.
-        rows = distinct_rows(sample.miniature(size, 0), largest.specification)
+        rows = distinct_rows(sample.subsample(size, 0), largest.specification)
         self.searched = SearchRows.of(largest, rows)
         self.sample = Sample.of(rows) if self.in_memory else sample
         narrow = len(self.searched.narrowed(largest).rows)

@@ -45,7 +45,7 @@ class _Laplace(NamedTuple):
 class Evidence:
     """The priors, which all models of the same variables share."""
 
-    units: tuple[UnitInformation | None, ...]
+    priors: tuple[UnitInformation | None, ...]
     """For each part."""
 
     @staticmethod
@@ -85,8 +85,8 @@ class Evidence:
         """`bound` is Q(theta) - sum z log z."""
         log_posterior, (gain, distance) = bound.copy(), np.zeros((2, len(theta)))
         steps = np.zeros(theta.shape)
-        for part, span, unit in zip(model.parts, model.spans, self.units, strict=True):
-            occam = part.occam(theta[..., span], model.statistics_of(part, statistics), unit)
+        for part, span, prior in zip(model.parts, model.spans, self.priors, strict=True):
+            occam = part.occam(theta[..., span], model.statistics_of(part, statistics), prior)
             log_posterior += occam.log_factor
             gain += occam.gain
             steps[..., span] = occam.step

@@ -10,12 +10,12 @@ from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.data.sample import Sample, noise
 from cwmglm_cli.core.em.e_step import EStep
 from cwmglm_cli.core.em.effort import race_starts, widen
-from cwmglm_cli.core.em.estimation import Estimator, Solution, check_size
+from cwmglm_cli.core.em.estimation import Maximiser, Solution, check_size
 from cwmglm_cli.core.em.loop import fit_memberships, run_em
+from cwmglm_cli.core.em.neighbours import share
 from cwmglm_cli.core.em.nested import are_spurious, embedded
 from cwmglm_cli.core.em.race import Found
 from cwmglm_cli.core.em.runs import Runs
-from cwmglm_cli.core.em.sharing import share
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.parts.normal.structure import is_nested
@@ -47,7 +47,7 @@ class Grid:
                 self.outcomes[k, vcov] = str(error).rstrip(".")
         self.final = {cell for cell in cells if cell[0] == 1 or cell in self.outcomes}
         """The cells that have had the search of `fit`, or that need none."""
-        self._estimator = Estimator(self.model(max(self._vcovs, default=1)), sample)
+        self._maximiser = Maximiser(self.model(max(self._vcovs, default=1)), sample)
 
     def model(self, k: int, vcov: str | None = None) -> Model:
         """A cell's model. Without `vcov`, one that serves a batch of all those with this k."""
@@ -57,20 +57,20 @@ class Grid:
         """Search all cells briefly, converge, and repair what is out of order."""
         for k, found in self._search().items():
             for vcov, maxima in found.items():
-                self.outcomes[k, COVARIANCE_MODELS[vcov]] = self._estimator.outcome(maxima)
+                self.outcomes[k, COVARIANCE_MODELS[vcov]] = self._maximiser.outcome(maxima)
         for k in sorted(self._vcovs):
             self._mark_spurious([(k, COVARIANCE_MODELS[vcov]) for vcov in self._vcovs[k]])
             self._restore_order(k)
 
     def _search(self) -> dict[int, Found]:
         # Tasks may be sent elsewhere, so they hold the searched rows but not the whole sample.
-        estimator, vcovs = self._estimator, self._vcovs
+        maximiser, vcovs = self._maximiser, self._vcovs
         initialize = self._base.specification.initialize
         ks = sorted(vcovs, reverse=True)
         models = {k: self.model(k) for k in ks}
         if initialize == "custom" or not ks:
-            return {k: estimator.from_initial(models[k], vcovs[k]) for k in ks}
-        searched = estimator.searched.narrowed(models[ks[0]])
+            return {k: maximiser.from_initial(models[k], vcovs[k]) for k in ks}
+        searched = maximiser.searched.narrowed(models[ks[0]])
         raced = map_tasks(
             lambda k: race_starts(searched, models[k], vcovs[k]), ks, "Trying starting values"
         )
@@ -82,22 +82,22 @@ class Grid:
             found = dict(zip(ks, shared, strict=True))
 
         def finish(k: int) -> Found:
-            wide = estimator.searched
-            return estimator.finish(
+            wide = maximiser.searched
+            return maximiser.finish(
                 models[k], found[k] if searched is wide else widen(wide, models[k], found[k])
             )
 
         # On many rows, each pass uses all the cores by itself.
-        finished = map_tasks(finish, ks, "Converging") if estimator.in_memory else map(finish, ks)
+        finished = map_tasks(finish, ks, "Converging") if maximiser.in_memory else map(finish, ks)
         return dict(zip(ks, finished, strict=True))
 
     def fit_fully(self, cells: Sequence[Cell]) -> None:
         """Replace these cells' outcomes by what `fit` gives."""
-        in_memory, models = self._estimator.in_memory, [self.model(*cell) for cell in cells]
+        in_memory, models = self._maximiser.in_memory, [self.model(*cell) for cell in cells]
         sample = Sample.of(self._sample.rows()) if in_memory else self._sample
 
         def solve(model: Model) -> Solution | str:
-            return Estimator(model, sample).solve(model)
+            return Maximiser(model, sample).solve(model)
 
         outcomes = map_tasks(solve, models, "Searching") if in_memory else map(solve, models)
         for cell, outcome in zip(cells, outcomes, strict=True):
@@ -132,10 +132,10 @@ class Grid:
         inners = {cell: pair[1] for cell in own if (pair := self._highest_nested(cell, True))}
         if not inners:
             return
-        e_step = EStep(self.model(cells[0][0]), self._estimator.sample)
+        e_step = EStep(self.model(cells[0][0]), self._maximiser.sample)
         runs = Runs.join([own[cell].runs[:1] for cell in inners])
         fewer = [inner.runs for inner in inners.values()]
-        spurious = are_spurious(runs, fewer, self._estimator.searched.evidence, e_step)
+        spurious = are_spurious(runs, fewer, self._maximiser.searched.evidence, e_step)
         self.spurious.update(compress(inners, spurious))
 
     def _restore_order(self, k: int) -> None:
@@ -173,7 +173,7 @@ class Grid:
 
         EM cannot part copies of a class, so they are first nudged apart.
         """
-        searched, e_step = self._estimator.searched, EStep(model, self._estimator.sample)
+        searched, e_step = self._maximiser.searched, EStep(model, self._maximiser.sample)
         copied = np.array([len(np.unique(one[:, 1:], axis=0)) < model.k for one in theta])
         if copied.any():
             rng = np.random.default_rng([model.specification.seed, model.k])

@@ -13,7 +13,7 @@ _PASSES = 12
 _FARTHEST_EFFECT = 3.0
 
 
-def mend_levels(e_step: EStep, rows: Rows, theta: Array) -> Array | None:
+def retry_level_effects(e_step: EStep, rows: Rows, theta: Array) -> Array | None:
     """Each level's effects from whichever of some restarts fits that level's rows best.
 
     Given the other parameters the levels hardly affect each other, so all are retried at once.
@@ -25,7 +25,7 @@ def mend_levels(e_step: EStep, rows: Rows, theta: Array) -> Array | None:
     indicators = np.tile(glm.design.indicators, len(glm.equations.predictors))
     places = model.span(glm).start + np.flatnonzero(indicators)
     effects = theta[:, places]
-    if glm.link.reach < np.inf:
+    if glm.link.max_step < np.inf:
         effects = effects.clip(-_FARTHEST_EFFECT, _FARTHEST_EFFECT)
     # All classes start from one effect of each level: none, or the least, middle or greatest.
     starts = np.array([theta] * 4)

@@ -16,7 +16,7 @@ from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.em.e_step import EStep, Memberships
 from cwmglm_cli.core.em.evidence import Evidence
 from cwmglm_cli.core.em.runs import Runs
-from cwmglm_cli.core.parts.base import Effort
+from cwmglm_cli.core.parts.base import StepControl
 from cwmglm_cli.core.parts.normal.structure import SPHERICAL
 from cwmglm_cli.core.runtime import report_progress
 
@@ -28,7 +28,7 @@ _SWEEPS_AT_START = 5
 _MOST_SWEEPS = 20
 _PASSES_FOR_HALVING = 6
 _BATCH_DOUBLES = 4_000_000
-_SMALLEST_FRACTION = 2.0**-20
+_SHORTEST_STEP = 2.0**-20
 _ROWS_WORTH_REPORTING = 100_000
 
 
@@ -47,7 +47,7 @@ class _State:
     """The next beta."""
     streak: Array
     """The iterations that were kept, halved at each that was not."""
-    fraction: Array
+    step_length: Array
     """The share of its Newton step that the next M-step takes."""
     iterations_left: Array
     converged: Array
@@ -100,12 +100,12 @@ class _Loop:
         width, origin = self.model.width, state.point
         if state.momentum.any():
             origin = origin + state.momentum[:, None, None] * (origin - state.previous)
-        effort = Effort(state.fraction, self.sweeps)
-        theta = self.model.m_step(origin[..., :width], origin[..., width:], effort)
+        control = StepControl(state.step_length, self.sweeps)
+        theta = self.model.m_step(origin[..., :width], origin[..., width:], control)
         point, loglik = self.expect(theta, state.numbers)
         gain = loglik - state.loglik
         kept, rounding = gain >= 0, 1e-11 + 2e-15 * np.abs(state.loglik)
-        state.fraction = np.minimum(1.0, state.fraction * (1 + kept))
+        state.step_length = np.minimum(1.0, state.step_length * (1 + kept))
         if not (rose := gain > rounding).all() and (idle := ~rose & (state.momentum == 0)).any():
             self.check_idle(state, idle, gain, rounding)
         if not kept.all():
@@ -135,9 +135,9 @@ class _Loop:
         """
         state.failed |= idle & np.isnan(gain)
         slight = -self.tolerance / 10 - 1e3 * rounding if self.model.iterative else -np.inf
-        state.converged |= idle & (gain > slight) & (state.fraction > 0.01)
-        state.fraction[idle & (gain < 0)] /= 2
-        state.iterations_left[state.fraction < _SMALLEST_FRACTION] = 0
+        state.converged |= idle & (gain > slight) & (state.step_length > 0.01)
+        state.step_length[idle & (gain < 0)] /= 2
+        state.iterations_left[state.step_length < _SHORTEST_STEP] = 0
 
     def test_convergence(self, state: _State, gain: Array, rate: Array) -> None:
         """Aitken's rule: gains that shrink by `rate` add up to gain / (1 - rate).
@@ -176,7 +176,7 @@ class _Loop:
             gain=zeros * np.nan,
             momentum=zeros,
             streak=zeros,
-            fraction=zeros + 1,
+            step_length=zeros + 1,
             iterations_left=iterations,
             converged=zeros > 0,
             failed=failed,

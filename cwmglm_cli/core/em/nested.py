@@ -36,7 +36,7 @@ def _with_copied_classes(model: Model, run: Runs) -> Array:
 
 def embedded(model: Model, inners: Sequence[Runs], vcovs: Array) -> Array:
     """(runs, k, width) the first run of each of `inners`, under these covariance models."""
-    return model.under(np.array([_with_copied_classes(model, one) for one in inners]), vcovs)
+    return model.with_vcovs(np.array([_with_copied_classes(model, one) for one in inners]), vcovs)
 
 
 def are_spurious(runs: Runs, fewer: Sequence[Runs], evidence: Evidence, e_step: EStep) -> Array:
@@ -64,6 +64,6 @@ def without_a_class(searched: SearchRows, model: Model, theta: Array) -> Runs:
     [vcov], maxima = model.vcovs(theta[None]).tolist(), Maxima.none(fewer)
     if model.k not in (fewest, named):
         starts = np.array([np.delete(theta, j, axis=0) for j in range(named, model.k)])
-        runs = Runs.at(fewer.loosen(fewer.arrange(starts), searched.pooled))
+        runs = Runs.at(fewer.shrunk_to_pooled(fewer.arrange(starts), searched.pooled))
         searched.race(fewer, {vcov: maxima}).run(runs)
     return maxima.runs

@@ -47,10 +47,10 @@ class Partitioner:
 
     def _distances(self, centres: Array, relevances: Array) -> Array:
         """(runs, centres, rows) squared distances, less each row's own squared length."""
-        pulled = centres * relevances[:, None]
-        flat = (-2 * pulled).reshape(-1, len(self._points)) @ self._points
+        weighted = centres * relevances[:, None]
+        flat = (-2 * weighted).reshape(-1, len(self._points)) @ self._points
         distances: Array = flat.reshape(*centres.shape[:2], -1)
-        distances += np.vecdot(pulled, centres)[..., None]
+        distances += np.vecdot(weighted, centres)[..., None]
         return distances
 
     def _seeds(self, k: int, relevances: Array, spread: bool) -> Array:

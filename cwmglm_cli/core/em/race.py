@@ -62,7 +62,7 @@ class Race:
             ]
             if not len(runs := Runs.join(pending)):
                 return
-            theta = self.model.lifted(runs.theta)
+            theta = self.model.off_boundary(runs.theta)
             stalled = runs.converged & ~np.isclose(theta, runs.theta).all(axis=(1, 2))
             runs = Runs.join([runs[~stalled], Runs.at(theta[stalled], runs.hits[stalled])])
             self.advance(runs, tolerance)

@@ -12,7 +12,7 @@ from cwmglm_cli.core.data.sample import Sample
 from cwmglm_cli.core.em.degeneracy import Degeneracy
 from cwmglm_cli.core.em.e_step import EStep, Memberships, pass_operations
 from cwmglm_cli.core.em.evidence import Evidence
-from cwmglm_cli.core.em.levels import mend_levels
+from cwmglm_cli.core.em.levels import retry_level_effects
 from cwmglm_cli.core.em.loop import fit_memberships, run_em
 from cwmglm_cli.core.em.maxima import SAME_MAXIMUM, Maxima
 from cwmglm_cli.core.em.moves import Mover
@@ -65,7 +65,7 @@ class SearchRows:
 
     def restarts(self, model: Model, runs: Runs) -> Runs:
         """New runs from maxima of fewer rows, drawn back from any boundary."""
-        return Runs.at(model.loosen(runs.theta, self.pooled), runs.hits)
+        return Runs.at(model.shrunk_to_pooled(runs.theta, self.pooled), runs.hits)
 
     def e_step(self, model: Model) -> EStep:
         """On these rows."""
@@ -178,16 +178,16 @@ class Search:
             tried.add(parents)
             each = -(-count // len(parents))
             self.race.run(self.moves(self.model, [(vcov, one) for one in parents.theta], each))
-            self._mend_levels(maxima)
+            self._retry_level_effects(maxima)
             self.race.converge(the_best, LEADER_TOLERANCE)
             if maxima.evidence > before + SAME_MAXIMUM:
                 idle = 0
             else:
                 idle = patience if _is_easy(maxima) else idle + 1
 
-    def _mend_levels(self, maxima: Maxima) -> None:
+    def _retry_level_effects(self, maxima: Maxima) -> None:
         """Retry the effects of a factor's levels, which no split or merge of classes reaches."""
-        mended = mend_levels(self.race.e_step, self.searched.rows, maxima.runs.theta[0])
+        mended = retry_level_effects(self.race.e_step, self.searched.rows, maxima.runs.theta[0])
         if mended is not None:
             maxima.moves += 1
             self.race.run(Runs.at(mended[None], hits=0), stages=False)

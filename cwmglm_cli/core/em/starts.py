@@ -1,6 +1,5 @@
 """Memberships for EM to start from."""
 
-
 import numpy as np
 
 from cwmglm_cli.core.arrays import Array, best_assignment

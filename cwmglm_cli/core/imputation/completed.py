@@ -9,7 +9,7 @@ import pandas as pd
 
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.codebook import Variable
-from cwmglm_cli.core.data.matching import Meanings
+from cwmglm_cli.core.data.recoding import Meanings
 from cwmglm_cli.core.data.types import as_quantity, as_temporal, type_of, typed
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.long_table import NotebookDisplay

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from cwmglm_cli.core.analysis.fitted import Fitted
 from cwmglm_cli.core.analysis.fitting import assemble, solve
+from cwmglm_cli.core.analysis.model_on_sample import ModelOnSample
 from cwmglm_cli.core.analysis.relabel import MATCHING_ROWS, class_distances, relabelled
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.data.encoding import Encoded, encode, encode_alike
@@ -41,7 +41,7 @@ def fit_and_pool(imputations: Sequence[Shards[Source]], specification: Specifica
         check_memory(8 * len(encoded) * size**2, task, "Use fewer imputations or variables.")
     solutions = map_tasks(solve, encoded, "Fitting the imputations")
     model, m = first.model, len(encoded)
-    rows = first.sample.miniature(MATCHING_ROWS, specification.seed)
+    rows = first.sample.subsample(MATCHING_ROWS, specification.seed)
     thetas = model.arrange(np.array([solution.theta for solution in solutions]))
     reference = _most_typical(model, thetas, rows)
     reference = _by_size(encoded, relabelled(model, reference, thetas, rows), reference)
@@ -130,7 +130,7 @@ def _by_size(encoded: Sequence[Encoded], thetas: Array, reference: Array) -> Arr
     model, order = encoded[0].model, np.arange(len(reference))
     shares = np.sum(
         [
-            Fitted(one.model, theta, one.sample).total(lambda _, z: z.sum(axis=1))
+            ModelOnSample(one.model, theta, one.sample).total(lambda _, z: z.sum(axis=1))
             for one, theta in zip(encoded, thetas, strict=True)
         ],
         axis=0,

@@ -40,7 +40,7 @@ def quick_fit(encoded: Encoded, ks: Sequence[int], vcovs: Sequence[str], open_en
     base, sample = encoded.model, encoded.sample
     check_size(base.changed(k=min(ks)), sample)
     size = max(_SEARCH_ROWS, 50 * (base.normal.size if base.normal else 0))
-    rows = distinct_rows(sample.miniature(size, base.specification.seed), base.specification)
+    rows = distinct_rows(sample.subsample(size, base.specification.seed), base.specification)
     searched, tolerance = SearchRows.of(base, rows), base.specification.convcrit
     rough_gain = ROUGH_GAIN_A_ROW * min(size, sample.n)
     rough = base.changed(convcrit=max(rough_gain, tolerance))
@@ -52,7 +52,9 @@ def quick_fit(encoded: Encoded, ks: Sequence[int], vcovs: Sequence[str], open_en
         check_information_size(model)
         number, best = COVARIANCE_MODELS.index(model.specification.vcov), maxima.runs[:1]
         maxima = maxima.tally()
-        theta = model.loosen(model.under(best.theta, np.array([number])), searched.pooled)
+        theta = model.shrunk_to_pooled(
+            model.with_vcovs(best.theta, np.array([number])), searched.pooled
+        )
         searched.race(model, {number: maxima}, sample).advance(Runs.at(theta, best.hits), tolerance)
         if maxima:
             solution = Solution.of(maxima, size if size < sample.size else None)

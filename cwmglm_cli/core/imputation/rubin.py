@@ -20,7 +20,7 @@ import numpy as np
 from cwmglm_cli.core.analysis.bootstrap import covariance_of
 from cwmglm_cli.core.analysis.delta import as_bytes, from_bytes
 from cwmglm_cli.core.analysis.estimates import equality_tests
-from cwmglm_cli.core.analysis.fitted import restore
+from cwmglm_cli.core.analysis.model_on_sample import restore
 from cwmglm_cli.core.analysis.uncertainty import Uncertainty, has_errors
 from cwmglm_cli.core.long_table import COEFFICIENT_BLOCKS, Estimate
 from cwmglm_cli.core.results import Fit

@@ -36,10 +36,10 @@ class Parameter(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Effort:
+class StepControl:
     """How one M-step is taken."""
 
-    fraction: Array
+    step_length: Array
     """(runs,): the share of a Newton step to take. It is halved after the likelihood falls."""
     sweeps: int = 1
     """The limit on the inner iterations of a covariance model."""
@@ -94,11 +94,11 @@ class Part(ABC):
         """(width,) rough parameters of a single class."""
 
     @abstractmethod
-    def m_step(self, theta: Array, statistics: Array, effort: Effort) -> Array:
+    def m_step(self, theta: Array, statistics: Array, control: StepControl) -> Array:
         """Parameters that raise the expected complete-data log-likelihood."""
 
-    def occam(self, theta: Array, statistics: Array, unit: UnitInformation | None) -> Occam:
-        """This part's share of each run's evidence. `unit` is what `unit_information` gave."""
+    def occam(self, theta: Array, statistics: Array, prior: UnitInformation | None) -> Occam:
+        """This part's share of each run's evidence. `prior` is what `unit_information` gave."""
         return Occam(np.zeros(len(theta)))
 
     def unit_information(self, pooled: Array, total: Total) -> UnitInformation | None:
@@ -148,7 +148,7 @@ class Part(ABC):
         """
         return np.zeros((theta.size, 0))
 
-    def pushes(self, theta: Array, statistics: Array, total: Total) -> Array:
+    def profile_moves(self, theta: Array, statistics: Array, total: Total) -> Array:
         """(count, k, width) long moves of coefficients, along which the likelihood may be flat."""
         return np.zeros((0, *theta.shape))
 
@@ -160,11 +160,11 @@ class Part(ABC):
         """The parameters of each class when it is one of that many (k,) identical `copies`."""
         return theta
 
-    def loosen(self, theta: Array, pooled: Array) -> Array:
+    def shrunk_to_pooled(self, theta: Array, pooled: Array) -> Array:
         """Parameters drawn back from any boundary, which EM could not leave when rows are added."""
         return theta
 
-    def lifted(self, theta: Array) -> Array:
+    def off_boundary(self, theta: Array) -> Array:
         """Parameters just far enough from any boundary for EM to show whether they belong on it."""
         return theta
 

@@ -5,9 +5,14 @@ from collections.abc import Callable
 import numpy as np
 
 from cwmglm_cli.core.arrays import Array, normalise_logs, unpack, upper_triangle
-from cwmglm_cli.core.parts.base import CurvedPart, Effort, Parameter, TangentSpace, Total
+from cwmglm_cli.core.parts.base import CurvedPart, Parameter, StepControl, TangentSpace, Total
 from cwmglm_cli.core.parts.design import Design, DesignMatrix
-from cwmglm_cli.core.parts.newton import FAR, bounded_step, flat_directions, weak_directions
+from cwmglm_cli.core.parts.newton import (
+    INFINITE_MOVE,
+    bounded_step,
+    flat_directions,
+    weak_directions,
+)
 from cwmglm_cli.core.parts.occam import Occam, UnitInformation, mean_products, toward_mode
 from cwmglm_cli.core.rows import Rows
 
@@ -62,24 +67,24 @@ class Concomitant(CurvedPart):
         blocks = unpack(statistics[..., self.width :].reshape(*runs, k, k, -1))
         return blocks.swapaxes(-3, -2).reshape(*runs, k * self.width, k * self.width)
 
-    def m_step(self, theta: Array, statistics: Array, effort: Effort) -> Array:
+    def m_step(self, theta: Array, statistics: Array, control: StepControl) -> Array:
         runs, k, width = theta.shape
         moved = theta.copy()
         if k > 1:
             information = self._information(statistics)[:, width:, width:]
             gradient = statistics[:, 1:, :width].reshape(runs, -1)
-            step = bounded_step(information, gradient, k - 1, width, reach=3.0)
-            moved[:, 1:] += (effort.fraction[:, None] * step).reshape(runs, k - 1, width)
+            step = bounded_step(information, gradient, k - 1, width, max_step=3.0)
+            moved[:, 1:] += (control.step_length[:, None] * step).reshape(runs, k - 1, width)
         return moved
 
     def unit_information(self, pooled: Array, total: Total) -> UnitInformation:
         return UnitInformation(np.zeros(self.width), mean_products(self._gram(total)))
 
-    def occam(self, theta: Array, statistics: Array, unit: UnitInformation | None) -> Occam:
+    def occam(self, theta: Array, statistics: Array, prior: UnitInformation | None) -> Occam:
         """A normal weight with the information of 1/k of a row, whichever class is the base."""
-        assert unit is not None
+        assert prior is not None
         runs, k, width = theta.shape
-        precision = np.kron(np.eye(k - 1) - 1 / k, unit.precision) / k**2
+        precision = np.kron(np.eye(k - 1) - 1 / k, prior.precision) / k**2
         free = theta[:, 1:].reshape(runs, 1, -1)
         slope = -free @ precision
         gradient = statistics[:, 1:, :width].reshape(free.shape) + slope
@@ -95,7 +100,7 @@ class Concomitant(CurvedPart):
         relative: Array = theta - theta[..., :1, :]
         return relative
 
-    def loosen(self, theta: Array, pooled: Array) -> Array:
+    def shrunk_to_pooled(self, theta: Array, pooled: Array) -> Array:
         return np.where(self.design.indicators, theta.clip(-4, 4), theta)
 
     def shared_among(self, theta: Array, copies: Array) -> Array:
@@ -130,7 +135,7 @@ class Concomitant(CurvedPart):
     def tangent_space(self, theta: Array, statistics: Array) -> TangentSpace:
         return TangentSpace(np.arange(self.width, theta.size))
 
-    def pushes(self, theta: Array, statistics: Array, total: Total) -> Array:
+    def profile_moves(self, theta: Array, statistics: Array, total: Total) -> Array:
         def fourth_powers(directions: Array) -> Array:
             return total(
                 lambda rows, z: self.design.matrix(rows).fourth_powers(directions, rows.row_weights)
@@ -138,11 +143,11 @@ class Concomitant(CurvedPart):
 
         k, width = theta.shape
         if k == 1:
-            return super().pushes(theta, statistics, total)
+            return super().profile_moves(theta, statistics, total)
         information, gram = self._information(statistics)[width:, width:], self._gram(total)
         weak = weak_directions(information, np.kron(np.eye(k - 1), gram), fourth_powers)
-        pushes = FAR * np.pad(weak, ((0, 0), (width, 0))).reshape(-1, k, width)
-        return np.concatenate([pushes, -pushes])
+        profile_moves = INFINITE_MOVE * np.pad(weak, ((0, 0), (width, 0))).reshape(-1, k, width)
+        return np.concatenate([profile_moves, -profile_moves])
 
     def undetermined(self, theta: Array, statistics: Array, total: Total, slack: float) -> Array:
         k, width = theta.shape

@@ -7,7 +7,7 @@ import numpy as np
 
 from cwmglm_cli.core.arrays import TINY, Array, choose_rows, log_choose, log_factorial
 from cwmglm_cli.core.codebook import Variable
-from cwmglm_cli.core.parts.base import Effort, LinearPart, Parameter, TangentSpace, Total
+from cwmglm_cli.core.parts.base import LinearPart, Parameter, StepControl, TangentSpace, Total
 from cwmglm_cli.core.parts.occam import Occam, UnitInformation
 from cwmglm_cli.core.rows import Rows
 
@@ -27,32 +27,32 @@ class Counted(LinearPart):
     def report(self, theta: Array) -> Array:
         return theta
 
-    def occam(self, theta: Array, statistics: Array, unit: UnitInformation | None) -> Occam:
+    def occam(self, theta: Array, statistics: Array, prior: UnitInformation | None) -> Occam:
         """A uniform prior: against Jeffreys's, the weight is the product of the theta^(1/2).
 
         The integral is a product of factorials. Gosper's n! = (n/e)^n (2 pi (n + 1/6))^(1/2) shows
         that a count of 0 is worth a sixth.
         """
-        counts, totals = self._counts(statistics), self._totals(statistics)
+        counts, totals = self._counts(statistics), self.totals(statistics)
         return Occam(np.log((counts + 1 / 6) / (totals + 1 / 6)).sum(axis=(1, 2)) / 2)
 
-    def m_step(self, theta: Array, statistics: Array, effort: Effort) -> Array:
+    def m_step(self, theta: Array, statistics: Array, control: StepControl) -> Array:
         """count / total. A count that an extrapolation took below 0 is reflected."""
-        shares = np.abs(self._counts(statistics)) / (self._totals(statistics) + TINY)
+        shares = np.abs(self._counts(statistics)) / (self.totals(statistics) + TINY)
         return self._normalised(shares)
 
     @abstractmethod
-    def _totals(self, statistics: Array) -> Array:
+    def totals(self, statistics: Array) -> Array:
         """For each parameter, the rows or trials that its count is out of."""
 
     def free_count(self, k: int) -> int:
         return k * len(self.variables)
 
-    def loosen(self, theta: Array, pooled: Array) -> Array:
+    def shrunk_to_pooled(self, theta: Array, pooled: Array) -> Array:
         blended: Array = 0.99 * theta + 0.01 * pooled
         return blended
 
-    def lifted(self, theta: Array) -> Array:
+    def off_boundary(self, theta: Array) -> Array:
         """EM multiplies each by a factor, so a tiny one looks converged even while it grows."""
         return self._normalised(np.maximum(theta, _LEAST_MOVING))
 
@@ -108,7 +108,7 @@ class PoissonCovariates(Counted):
     def coefficients(self, theta: Array) -> Array:
         return np.concatenate([np.log(theta + TINY), -theta], axis=-1)
 
-    def _totals(self, statistics: Array) -> Array:
+    def totals(self, statistics: Array) -> Array:
         return statistics[..., self.width :]
 
     def parameters(self) -> list[Parameter]:
@@ -149,11 +149,11 @@ class _Categories(Counted):
         logs: Array = np.log(theta + TINY)
         return logs
 
-    def _totals(self, statistics: Array) -> Array:
+    def totals(self, statistics: Array) -> Array:
         return np.add.reduceat(statistics, self._firsts, axis=-1)[..., self._owners]
 
     def _normalised(self, theta: Array) -> Array:
-        return np.asarray(theta / self._totals(theta))
+        return np.asarray(theta / self.totals(theta))
 
     def free_count(self, k: int) -> int:
         return k * (self.width - len(self.variables))

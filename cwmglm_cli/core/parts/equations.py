@@ -38,7 +38,7 @@ class Equation(NamedTuple):
 
 
 class Equations:
-    """`slopes` counts the coefficients of the predictors, which share `design`."""
+    """`coefficient_count` counts the coefficients of the predictors, which share `design`."""
 
     def __init__(self, response: Response, codebook: Codebook) -> None:
         self.response, self.design = response, Design(codebook.regressors, codebook.variables)
@@ -47,10 +47,10 @@ class Equations:
         self.width = 0
         for _ in response.predictor_names:
             self._add("glm", self.design)
-        self.slopes, self.predictors = self.width, self.all[:]
+        self.coefficient_count, self.predictors = self.width, self.all[:]
         for index, extra in enumerate(response.family.extras):
             block, regressors = "dispersion", codebook.dispersion if index == 0 else ()
-            if extra.unit and codebook.inflate:
+            if extra.is_probability and codebook.inflate:
                 block, regressors = "inflate", codebook.inflate
             self._add(block, Design(regressors, codebook.variables) if regressors else None, extra)
         self.extras = self.all[len(self.predictors) :]
@@ -64,7 +64,9 @@ class Equations:
     @property
     def units(self) -> Array:
         """(width,) of each coefficient. Those of the extras have none."""
-        return np.where(np.arange(self.width) < self.slopes, self.response.unit, 1.0)
+        return np.where(
+            np.arange(self.width) < self.coefficient_count, self.response.predictor_scale, 1.0
+        )
 
     def start(self) -> Array:
         """(width,) rough intercepts."""
@@ -80,11 +82,13 @@ class Equations:
         if s.equal_dispersion:
             shared[self.extras[0].span] = True
         if self.response.family.ordered and () in s.shared:
-            shared[self.slopes :] = True
+            shared[self.coefficient_count :] = True
         for number, term in s.omit:
             absent[number - 1] |= self._of([term])
         degrees = np.tile([one.degree_in(s.time) for one in self._regressors], len(self.predictors))
-        absent[:, : self.slopes] |= degrees > np.array([*map(s.order_of, range(s.k))])[:, None]
+        absent[:, : self.coefficient_count] |= (
+            degrees > np.array([*map(s.order_of, range(s.k))])[:, None]
+        )
         resting = np.zeros(absent.shape)
         if self.response.point is not None:
             absent[0], resting[0] = True, self.start()
@@ -94,7 +98,7 @@ class Equations:
         """(width,) which coefficients belong to these terms of the predictors."""
         wanted, found = set(map(variables_of, terms)), np.zeros(self.width, bool)
         own = [one.variables in wanted for one in self._regressors]
-        found[: self.slopes] = own * len(self.predictors)
+        found[: self.coefficient_count] = own * len(self.predictors)
         return found
 
     def matrices(self, rows: Rows) -> Matrices:
@@ -147,7 +151,7 @@ class Equations:
     def reported_order(self) -> Array:
         """The column of theta behind each reported number. Cut points follow the slopes."""
         order, first = np.arange(self.width), int(self.response.family.ordered)
-        order[: self.slopes] = np.roll(order[: self.slopes], -first)
+        order[: self.coefficient_count] = np.roll(order[: self.coefficient_count], -first)
         return order
 
     def parameters(self) -> list[Parameter]:
@@ -163,7 +167,9 @@ class Equations:
             if design:
                 names += [Parameter(block, *name) for name in design.names]
             elif extra:
-                names.append(Parameter(block, extra.name, "", "unit" if extra.unit else "positive"))
+                names.append(
+                    Parameter(block, extra.name, "", "unit" if extra.is_probability else "positive")
+                )
         return names
 
     def report(self, theta: Array) -> Array:
@@ -178,8 +184,10 @@ class Equations:
         values[..., 0] += self.response.shift
         if self.response.family.ordered:
             values = values[..., self.reported_order]
-            values[..., self.slopes - 1] *= -1
-            values[..., self.slopes - 1 :] = values[..., self.slopes - 1 :].cumsum(axis=-1)
+            values[..., self.coefficient_count - 1] *= -1
+            values[..., self.coefficient_count - 1 :] = values[
+                ..., self.coefficient_count - 1 :
+            ].cumsum(axis=-1)
         return values
 
 

@@ -21,17 +21,17 @@ Extras = Sequence[Array] | Array
 
 
 class Extra(NamedTuple):
-    """A class's parameter besides its coefficients, held as a log or, if `unit`, as a logit."""
+    """A class's parameter besides its coefficients, held as a log, or a probability as a logit."""
 
     name: str
     start: float = 0.0
     low: float = -np.inf
     high: float = np.inf
-    unit: bool = False
+    is_probability: bool = False
 
     def value(self, held: Array) -> Array:
         """The parameter as it is reported."""
-        value: Array = 1 / (1 + np.exp(-held)) if self.unit else np.exp(held)
+        value: Array = 1 / (1 + np.exp(-held)) if self.is_probability else np.exp(held)
         return value
 
 
@@ -75,13 +75,13 @@ class Outcome:
 
 
 class Family(ABC):
-    """Formulas only. Predictors are (..., rows) on the family's `scale`.
+    """Formulas only. Predictors are (..., rows) on the family's `default_link`.
 
     An extra is (..., 1), or (..., rows) if it has regressors.
     """
 
     support: Support
-    scale: str
+    default_link: str
     """The link on whose scale the formulas are written. It is the default link."""
     links: tuple[str, ...]
     bounds: tuple[float, float] | None = None
@@ -123,13 +123,13 @@ class Family(ABC):
 
     def mean(self, eta: Sequence[Array], extras: Extras) -> Array:
         """The expected response, for one trial."""
-        return LINKS[self.scale].mean(eta[0])
+        return LINKS[self.default_link].mean(eta[0])
 
     def inverse_mean(self, mean: Array) -> Sequence[Array]:
         """The predictors that give this mean; the inverse of `mean` where there is a deviance."""
-        if self.scale != "identity":
-            mean = mean.clip(1e-40, 1 - 1e-15 if self.scale == "logit" else None)
-        return [LINKS[self.scale].apply(mean)]
+        if self.default_link != "identity":
+            mean = mean.clip(1e-40, 1 - 1e-15 if self.default_link == "logit" else None)
+        return [LINKS[self.default_link].predictor(mean)]
 
     @abstractmethod
     def variance(self, eta: Sequence[Array], extras: Extras) -> Array:
@@ -157,7 +157,7 @@ class Family(ABC):
             return np.asarray(np.log(np.maximum(tail(outcome, arguments[:1], arguments[1:]), TINY)))
 
         if not self.exact_tail_slope:
-            unit = np.sqrt(self.variance(eta, extras)) if self.scale == "identity" else 1.0
+            unit = np.sqrt(self.variance(eta, extras)) if self.default_link == "identity" else 1.0
             yield from central_differences(
                 log_tail, [eta[0], *extras], [unit, *[1.0] * len(extras)]
             )

@@ -14,7 +14,7 @@ from cwmglm_cli.core.arrays import (
     upper_triangle,
 )
 from cwmglm_cli.core.codebook import Codebook
-from cwmglm_cli.core.parts.base import Effort, Parameter, TangentSpace, Total, over_rows
+from cwmglm_cli.core.parts.base import Parameter, StepControl, TangentSpace, Total, over_rows
 from cwmglm_cli.core.parts.constraints import Constraints
 from cwmglm_cli.core.parts.design import Design
 from cwmglm_cli.core.parts.distribution import Distribution
@@ -47,8 +47,8 @@ class Growth(Regression):
         self.size, entries = self.random.width, len(upper_triangle(self.random.width)[0])
         self.width += entries + 1
         self.iterative, self.has_deviance = True, False
-        self._sizes = Sums.sizes(self.size, self.slopes)
-        self.row_cost = self.size * (self.size + self.slopes + 1) + self._sizes[1] + 1
+        self._sizes = Sums.sizes(self.size, self.coefficient_count)
+        self.row_cost = self.size * (self.size + self.coefficient_count + 1) + self._sizes[1] + 1
         self.class_cost = entries + 2 * self.size
         self.passing_cost = entries * self._sizes[1]
 
@@ -59,13 +59,13 @@ class Growth(Regression):
         absent[:, : plain.width], absent[:, -1] = plain.constraints.absent, not self._proportional
         self.constraints = Constraints(shared, absent)
         self._variance_step = VarianceStep(
-            Constraints(shared[self.slopes :], absent[:, self.slopes :])
+            Constraints(shared[self.coefficient_count :], absent[:, self.coefficient_count :])
         )
         self._alike = kind == "equal" and specification.equal_dispersion
 
     def start(self) -> Array:
         theta = np.r_[self._plain.start(), pack(np.eye(self.size) / np.sqrt(2 * self.size)), 0.0]
-        theta[self.slopes] -= np.log(2)
+        theta[self.coefficient_count] -= np.log(2)
         return np.asarray(theta)
 
     def statistic_count(self, k: int) -> int:
@@ -87,15 +87,21 @@ class Growth(Regression):
         return CrossProducts(sums[0].copy(), zz, zx, xx), 0.0
 
     def _variances(self, theta: Array) -> Variances:
-        return Variances(theta[..., self.slopes :], self.size, self.response.unit)
+        return Variances(
+            theta[..., self.coefficient_count :], self.size, self.response.predictor_scale
+        )
 
     def _residual_weights(self, theta: Array) -> Array:
         """g = (-beta, 1)."""
-        return np.concatenate([-theta[..., : self.slopes], np.ones((*theta.shape[:-1], 1))], -1)
+        return np.concatenate(
+            [-theta[..., : self.coefficient_count], np.ones((*theta.shape[:-1], 1))], -1
+        )
 
     def _integrated(self, theta: Array, products: CrossProducts) -> Integrated:
         factors = self._variances(theta[..., :1, :] if self._alike else theta).factors
-        return Integrated(products, self._residual_weights(theta), theta[..., self.slopes], factors)
+        return Integrated(
+            products, self._residual_weights(theta), theta[..., self.coefficient_count], factors
+        )
 
     def integrated(self, theta: Array, rows: Rows) -> Integrated:
         """The subjects' likelihoods, and their effects' posteriors."""
@@ -109,23 +115,32 @@ class Growth(Regression):
 
     def _sums(self, theta: Array, statistics: Array) -> tuple[Sums, Array, Array]:
         """With the sums of X'O^-1 r and of r'O^-1 r."""
-        sums, g = Sums.of(statistics, self.size, self.slopes), self._residual_weights(theta)
+        sums, g = (
+            Sums.of(statistics, self.size, self.coefficient_count),
+            self._residual_weights(theta),
+        )
         xr = np.vecdot(sums.xx, g[..., None, :])
         return sums, xr[..., :-1], np.vecdot(xr, g)
 
-    def m_step(self, theta: Array, statistics: Array, effort: Effort) -> Array:
+    def m_step(self, theta: Array, statistics: Array, control: StepControl) -> Array:
         """Generalised least squares and a step of the variances, whose information is apart."""
         (sums, xr, squares), at = self._sums(theta, statistics), self._variances(theta)
         precision = at.precision[..., None]
         information = sums.xx[..., :-1, :-1] * precision[..., None]
-        step = bounded_step(information, xr * precision, 1, self.slopes, np.inf, self.constraints)
-        coefficients = theta[..., : self.slopes] + effort.fraction[:, None, None] * step
-        variances = self._variance_step(at, sums, squares, effort.fraction)
+        step = bounded_step(
+            information, xr * precision, 1, self.coefficient_count, np.inf, self.constraints
+        )
+        coefficients = (
+            theta[..., : self.coefficient_count] + control.step_length[:, None, None] * step
+        )
+        variances = self._variance_step(at, sums, squares, control.step_length)
         moved = self.arrange(np.concatenate([coefficients, variances], axis=-1))
         # Beside the response's variance or the effects', a smaller one is lost in rounding.
         floor = self.response.rough_extras[0] + _LOG_COLLAPSE
         ratios = (self._variances(moved).factors ** 2).sum(axis=(-2, -1))
-        moved[(moved[..., self.slopes] < floor) | (np.log(ratios) > -_LOG_COLLAPSE)] = np.nan
+        moved[(moved[..., self.coefficient_count] < floor) | (np.log(ratios) > -_LOG_COLLAPSE)] = (
+            np.nan
+        )
         return moved
 
     def _as_plain(self, theta: Array, statistics: Array) -> tuple[Array, Array]:
@@ -134,7 +149,7 @@ class Growth(Regression):
         gradient, information = at.derivatives(sums, squares)
         precision, places = at.precision[..., None], self.equations.information_positions
         plain = np.zeros((*theta.shape[:-1], places.max() + 1))
-        plain[..., : 2 + self.slopes] = np.concatenate(
+        plain[..., : 2 + self.coefficient_count] = np.concatenate(
             [statistics[..., :1], xr * precision, gradient[..., :1]], axis=-1
         )
         plain[..., places[:-1, :-1]] = sums.xx[..., :-1, :-1] * precision[..., None]
@@ -144,9 +159,9 @@ class Growth(Regression):
     def unit_information(self, pooled: Array, total: Total) -> UnitInformation:
         return self._plain.unit_information(pooled[..., : self._plain.width], over_rows(total))
 
-    def occam(self, theta: Array, statistics: Array, unit: UnitInformation | None) -> Occam:
+    def occam(self, theta: Array, statistics: Array, prior: UnitInformation | None) -> Occam:
         """The likelihood is bounded in G, so its weight is flat."""
-        occam = self._plain.occam(*self._as_plain(theta, statistics), unit)
+        occam = self._plain.occam(*self._as_plain(theta, statistics), prior)
         return occam._replace(step=self._widened(np.asarray(occam.step)))
 
     def _widened(self, moves: Array) -> Array:
@@ -174,8 +189,12 @@ class Growth(Regression):
 
     def report(self, theta: Array) -> Array:
         # Each row of U is a combination of effects, and changes units as coefficients do.
-        root = self.random.in_data_units(triangles(theta[..., self.slopes + 1 : -1], self.size))
-        covariance = pack(root.mT @ root) * self.response.unit**2 * np.exp(theta[..., -1:])
+        root = self.random.in_data_units(
+            triangles(theta[..., self.coefficient_count + 1 : -1], self.size)
+        )
+        covariance = (
+            pack(root.mT @ root) * self.response.predictor_scale**2 * np.exp(theta[..., -1:])
+        )
         return np.concatenate([self._plain.report(theta), covariance], axis=-1)
 
     def tangent_space(self, theta: Array, statistics: Array) -> TangentSpace:
@@ -190,15 +209,17 @@ class Growth(Regression):
     def scores(self, theta: Array, rows: Rows) -> Array:
         own, at = self.integrated(theta, rows), self._variances(theta)
         precision = at.precision[:, None]
-        pull = (own.u[:, None] * own.u[:, :, None] * precision[..., None, None] - own.a) / 2
-        variances = np.einsum("kvab,kabn->kvn", at.moves, pull)
+        gradient_in_d = (
+            own.u[:, None] * own.u[:, :, None] * precision[..., None, None] - own.a
+        ) / 2
+        variances = np.einsum("kvab,kabn->kvn", at.jacobian, gradient_in_d)
         variances[:, 0] += (own.squares * precision - own.products.counts) / 2
         return np.concatenate([own.xr[:, :-1] * precision[..., None], variances], axis=1)
 
     def information(self, theta: Array, statistics: Array, total: Total) -> Array:
         """Observed. Between beta and D it is X'O^-1 Z dD u exp(-s)."""
         (sums, xr, squares), at = self._sums(theta, statistics), self._variances(theta)
-        k, q, p = len(theta), self.size, self.slopes
+        k, q, p = len(theta), self.size, self.coefficient_count
 
         def with_u(rows: Rows, z: Array) -> Array:
             own = self.integrated(theta, rows)
@@ -212,7 +233,7 @@ class Growth(Regression):
             return np.hstack([one.reshape(k, -1) for one in products])
 
         uua, xzu = np.split(total(with_u), [q**4], axis=1)
-        mixed = traces(at.moves[:, None], xzu.reshape(k, p, q, q))
+        mixed = traces(at.jacobian[:, None], xzu.reshape(k, p, q, q))
         mixed[..., 0] += xr
         precision = at.precision[:, None, None]
         variances = at.observed_information(sums, squares, uua.reshape(k, q, q, q, q))
@@ -225,10 +246,10 @@ class Growth(Regression):
     def conditional_information(self, theta: Array, statistics: Array, total: Total) -> Array:
         return self.information(theta, statistics, total)
 
-    def pushes(self, theta: Array, statistics: Array, total: Total) -> Array:
+    def profile_moves(self, theta: Array, statistics: Array, total: Total) -> Array:
         return self._widened(
             np.reshape(
-                self._plain.pushes(*self._as_plain(theta, statistics), over_rows(total)),
+                self._plain.profile_moves(*self._as_plain(theta, statistics), over_rows(total)),
                 (-1, len(theta), self._plain.width),
             )
         )
@@ -245,7 +266,7 @@ class Growth(Regression):
         if self.constraints.shared[-2]:
             effects = np.broadcast_to(effects.sum(axis=0), effects.shape)
         ends = np.zeros(theta.shape, bool)
-        ends[:, self.slopes + 1 : -1] = (effects < _NO_EFFECT * slack)[
+        ends[:, self.coefficient_count + 1 : -1] = (effects < _NO_EFFECT * slack)[
             :, upper_triangle(self.size)[1]
         ]
         ends[:, -1] = faded & ~faded.all()
@@ -253,7 +274,7 @@ class Growth(Regression):
         boundaries = numbers[:, None] == np.arange(numbers.max() + 1)
         return np.hstack([found.reshape(-1, theta.size).T, boundaries])
 
-    def loosen(self, theta: Array, pooled: Array) -> Array:
+    def shrunk_to_pooled(self, theta: Array, pooled: Array) -> Array:
         return self.arrange(theta)
 
     def coordinates(self, theta: Array, rows: Rows) -> Array:
@@ -288,7 +309,9 @@ class Growth(Regression):
     ) -> Distribution:
         own, subjects = self.integrated(theta, rows), np.arange(len(rows))
         w = np.broadcast_to(own.w, (len(theta), *own.w.shape[1:]))[classes, ..., subjects]
-        values, vectors = np.linalg.eigh(w * np.exp(theta[classes, self.slopes, None, None]))
+        values, vectors = np.linalg.eigh(
+            w * np.exp(theta[classes, self.coefficient_count, None, None])
+        )
         noise = np.sqrt(values.clip(0)) * rng.standard_normal(values.shape)
         effects = own.effects[classes, :, subjects] + np.vecdot(vectors, noise[:, None])
         plain, z = self._plain.distribution(theta, rows.each), self.random.matrix(rows.each).dense

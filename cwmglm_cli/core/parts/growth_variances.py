@@ -46,32 +46,32 @@ class Variances:
         return np.asarray(np.sqrt(self.ratio) * self.root)
 
     @property
-    def moves(self) -> Array:
+    def jacobian(self) -> Array:
         """(..., count, q, q) the derivative of D in each entry of v."""
         rows, columns = upper_triangle(self.size)
         half = np.eye(self.size)[columns][..., None] * self.root[..., rows, None, :]
         whole = (self.root.mT @ self.root)[..., None, :, :]
-        moves = np.concatenate([-whole, half + half.mT, whole], axis=-3)
-        return np.asarray(self.ratio[..., None] * moves)
+        jacobian = np.concatenate([-whole, half + half.mT, whole], axis=-3)
+        return np.asarray(self.ratio[..., None] * jacobian)
 
-    def pull(self, sums: Sums) -> Array:
+    def gradient_in_d(self, sums: Sums) -> Array:
         """P."""
         return np.asarray((sums.uu * self.precision[..., None, None] - sums.a) / 2)
 
     def derivatives(self, sums: Sums, squares: Array) -> tuple[Array, Array]:
         """The gradient in v, and the expected information. `squares` is the sum of r'O^-1 r."""
-        moves = self.moves
-        gradient = traces(moves, self.pull(sums))
+        jacobian = self.jacobian
+        gradient = traces(jacobian, self.gradient_in_d(sums))
         gradient[..., 0] += (squares * self.precision - sums.counts) / 2
         return gradient, self._information(sums.counts, sums.a, sums.aa)
 
     def _information(self, with_s: Array, with_both: Array, with_d: Array) -> Array:
         """By the chain rule, from twice the information in s, in s and D, and in D."""
-        moves = self.moves
-        flat = moves.reshape(*moves.shape[:-2], -1)
+        jacobian = self.jacobian
+        flat = jacobian.reshape(*jacobian.shape[:-2], -1)
         # tr(A X B Y) is X_bc A_ab B_cd Y_ad.
         middle = np.einsum("...abcd->...bcad", with_d).reshape(*flat.shape[:-2], -1, self.size**2)
-        information, mixed = flat @ middle @ flat.mT, traces(moves, with_both)
+        information, mixed = flat @ middle @ flat.mT, traces(jacobian, with_both)
         information[..., 0, :] += mixed
         information[..., :, 0] += mixed
         information[..., 0, 0] += with_s
@@ -83,22 +83,24 @@ class Variances:
         with_d = 2 * precision[..., None, None] * uua - sums.aa
         information = self._information(squares * self.precision, sums.uu * precision, with_d)
         # D is curved in v, which matters where P is not 0: the Hessian of tr(P D) at a fixed P.
-        pull = self.pull(sums)
-        slopes, bend = traces(self.moves, pull), np.zeros(information.shape)
-        bend[..., 1:-1, 1:-1] = self.bend(self.ratio * pull)
-        bend[..., 0, :] = bend[..., :, 0] = -slopes
-        bend[..., -1, :] = bend[..., :, -1] = slopes
-        return np.asarray(information - bend)
+        gradient_in_d = self.gradient_in_d(sums)
+        slopes, hessian = traces(self.jacobian, gradient_in_d), np.zeros(information.shape)
+        hessian[..., 1:-1, 1:-1] = self.hessian_in_u(self.ratio * gradient_in_d)
+        hessian[..., 0, :] = hessian[..., :, 0] = -slopes
+        hessian[..., -1, :] = hessian[..., :, -1] = slopes
+        return np.asarray(information - hessian)
 
-    def bend(self, pull: Array) -> Array:
+    def hessian_in_u(self, gradient_in_d: Array) -> Array:
         """The Hessian of tr(pull U'U) in the entries of U."""
         rows, columns = upper_triangle(self.size)
-        return np.asarray(2 * (rows[:, None] == rows) * pull[..., columns[:, None], columns])
+        return np.asarray(
+            2 * (rows[:, None] == rows) * gradient_in_d[..., columns[:, None], columns]
+        )
 
 
-def traces(moves: Array, matrix: Array) -> Array:
+def traces(jacobian: Array, matrix: Array) -> Array:
     """tr(move · matrix) for each of the moves."""
-    return np.asarray(np.einsum("...vab,...ab->...v", moves, matrix))
+    return np.asarray(np.einsum("...vab,...ab->...v", jacobian, matrix))
 
 
 class VarianceStep(NamedTuple):
@@ -106,13 +108,15 @@ class VarianceStep(NamedTuple):
 
     constraints: Constraints
 
-    def __call__(self, at: Variances, sums: Sums, squares: Array, fraction: Array) -> Array:
-        """(runs, k, count) v after each run's `fraction` of its step."""
+    def __call__(self, at: Variances, sums: Sums, squares: Array, step_length: Array) -> Array:
+        """(runs, k, count) v after each run's `step_length` of its step."""
         gradient, information = at.derivatives(sums, squares)
-        values, vectors = np.linalg.eigh(finite_or_zero(self._pooled(at.ratio * at.pull(sums))))
+        values, vectors = np.linalg.eigh(
+            finite_or_zero(self._pooled(at.ratio * at.gradient_in_d(sums)))
+        )
         sharers = at.values.shape[-2] if self.constraints.shared[1] else 1
         absolute = vectors * np.abs(values)[..., None, :] @ vectors.mT
-        information[..., 1:-1, 1:-1] += at.bend(absolute / sharers)
+        information[..., 1:-1, 1:-1] += at.hessian_in_u(absolute / sharers)
         # A log variance then moves by about 1 at most. The thousandth settles the scale, which U
         # and the w could otherwise trade.
         information[..., 0, 0] += np.maximum(gradient[..., 0], 0)
@@ -120,12 +124,12 @@ class VarianceStep(NamedTuple):
         step = self.constraints.ascent_step(information, gradient)
         longest = np.abs(step[..., [0, -1]]).max(axis=-1, keepdims=True)
         step *= self.constraints.common(np.fmin(1.0, _LONGEST_LOG_STEP / longest))
-        moved: Array = at.values + fraction[:, None, None] * step
+        moved: Array = at.values + step_length[:, None, None] * step
         # At a singular U the gradient in U vanishes, even where G would gain from a direction x.
         x = vectors[..., -1]
         resistance = np.einsum("...abcd,...a,...b,...c,...d->...", sums.aa, x, x, x, x)
         resistance = self._pooled(at.ratio**2 * resistance[..., None, None] / 2)[..., 0]
-        added = _ESCAPE_SHARE * fraction[:, None, None] * values[..., -1:].clip(0) / resistance
+        added = _ESCAPE_SHARE * step_length[:, None, None] * values[..., -1:].clip(0) / resistance
         row = np.sqrt(finite_or_zero(added).clip(0, 1))[..., None] * x[..., None, :]
         stacked = np.concatenate([triangles(moved[..., 1:-1], at.size), row], axis=-2)
         root = np.asarray(np.linalg.qr(finite_or_zero(stacked), "r"))

@@ -17,13 +17,15 @@ class Link:
     """The formulas of one link."""
 
     name: str
-    apply: Callable[[Array], Array]
+    predictor: Callable[[Array], Array]
+    """eta = g(mean)."""
     mean: Callable[[Array], Array]
+    """The inverse link."""
     complement: Callable[[Array], Array]
     """1 - mean, without cancellation near 1."""
-    slopes: Callable[[Array, Array], tuple[Array | float, Array | float]]
+    derivatives: Callable[[Array, Array], tuple[Array | float, Array | float]]
     """The first and second derivatives of the mean, given eta and the mean."""
-    reach: float = np.inf
+    max_step: float = np.inf
     """How far one Newton step may move eta, where eta has no units."""
 
 
@@ -36,7 +38,7 @@ def _logistic(eta: Array) -> Array:
     return np.asarray(1 / (1 + _exp(-eta)))
 
 
-def _logistic_slopes(eta: Array, mean: Array) -> tuple[Array, Array]:
+def _logistic_derivatives(eta: Array, mean: Array) -> tuple[Array, Array]:
     slope = mean * _logistic(-eta)
     return slope, slope * (1 - 2 * mean)
 
@@ -56,12 +58,12 @@ def _normal_quantile(mean: Array) -> Array:
     return result
 
 
-def _probit_slopes(eta: Array, mean: Array) -> tuple[Array, Array]:
+def _probit_derivatives(eta: Array, mean: Array) -> tuple[Array, Array]:
     density = np.exp(-(eta * eta + LOG_2PI) / 2)
     return density, -eta * density
 
 
-def _cloglog_slopes(eta: Array, mean: Array) -> tuple[Array, Array]:
+def _cloglog_derivatives(eta: Array, mean: Array) -> tuple[Array, Array]:
     hazard = _exp(eta)
     slope = hazard * np.exp(-hazard)
     return slope, slope * (1 - hazard)
@@ -77,16 +79,23 @@ LINKS = {
             lambda m: np.log(m / (1 - m)),
             _logistic,
             lambda e: _logistic(-e),
-            _logistic_slopes,
+            _logistic_derivatives,
             4.0,
         ),
-        Link("probit", _normal_quantile, normal_cdf, lambda e: normal_cdf(-e), _probit_slopes, 2.0),
+        Link(
+            "probit",
+            _normal_quantile,
+            normal_cdf,
+            lambda e: normal_cdf(-e),
+            _probit_derivatives,
+            2.0,
+        ),
         Link(
             "cloglog",
             lambda m: np.log(-np.log1p(-m)),
             lambda e: -np.expm1(-_exp(e)),
             lambda e: np.exp(-_exp(e)),
-            _cloglog_slopes,
+            _cloglog_derivatives,
             2.0,
         ),
         Link(
@@ -106,9 +115,9 @@ def relink(eta: Array, link: Link, scale: str) -> tuple[Array, Array | float, Ar
     A mean outside the family's range stays at the edge, where it has no slope.
     """
     mean = link.mean(eta)
-    slope, bend = link.slopes(eta, mean)
+    slope, curvature = link.derivatives(eta, mean)
     if scale == "identity":
-        return mean, slope, bend
+        return mean, slope, curvature
     # The log is the log of the mean; the logit is that less the log of its complement.
     sides = [(mean, 1.0)] if scale == "log" else [(mean, 1.0), (link.complement(eta), -1.0)]
     value = first = second = np.zeros(())
@@ -119,5 +128,5 @@ def relink(eta: Array, link: Link, scale: str) -> tuple[Array, Array | float, Ar
         relative = slope / held
         value = value + sign * np.log(held)
         first = first + relative
-        second = second + bend / held - sign * relative * relative
+        second = second + curvature / held - sign * relative * relative
     return value, first * inside, second * inside

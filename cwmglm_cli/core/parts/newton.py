@@ -7,7 +7,7 @@ import numpy as np
 from cwmglm_cli.core.arrays import Array, diagonal
 from cwmglm_cli.core.parts.constraints import UNCONSTRAINED, Constraints
 
-FAR = 25.0
+INFINITE_MOVE = 25.0
 """A move of a logit or a log mean that is as good as infinite."""
 # A row's information, on average: below the first it is worth a look, and below the second flat.
 _WEAK, _FLAT = 0.05, 1e-12
@@ -20,10 +20,10 @@ def bounded_step(
     gradient: Array,
     equations: int,
     width: int,
-    reach: float,
+    max_step: float,
     constraints: Constraints = UNCONSTRAINED,
 ) -> Array:
-    """Newton's step s = H^-1 g, shortened to move the linear predictors by at most `reach`.
+    """Newton's step s = H^-1 g, shortened to move the linear predictors by at most `max_step`.
 
     With H = X'WX, the W-weighted mean square of their move is s'Hs / sum(W), and sum(W) is H's
     entry for the intercept. The parameters are `equations` sets of `width` coefficients, intercept
@@ -35,10 +35,10 @@ def bounded_step(
     # A regressor that is absent from a class would otherwise take arbitrarily long steps.
     diagonal(damped)[..., :count] += 1e-14 * intercepts
     step = constraints.ascent_step(damped, gradient)
-    if reach < np.inf:
+    if max_step < np.inf:
         moved = step[..., :count, None]
         mean_square = np.abs(moved.mT @ damped[..., :count, :count] @ moved)[..., 0] / intercepts
-        step *= constraints.common(np.fmin(1.0, reach / np.sqrt(mean_square)))
+        step *= constraints.common(np.fmin(1.0, max_step / np.sqrt(mean_square)))
     return step
 
 

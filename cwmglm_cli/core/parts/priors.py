@@ -3,7 +3,7 @@
 import numpy as np
 
 from cwmglm_cli.core.arrays import Array
-from cwmglm_cli.core.parts.base import Effort, LinearPart, Parameter, TangentSpace, Total
+from cwmglm_cli.core.parts.base import LinearPart, Parameter, StepControl, TangentSpace, Total
 from cwmglm_cli.core.rows import Rows
 
 
@@ -27,7 +27,7 @@ class Priors(LinearPart):
         logs: Array = np.log(theta)
         return logs
 
-    def m_step(self, theta: Array, statistics: Array, effort: Effort) -> Array:
+    def m_step(self, theta: Array, statistics: Array, control: StepControl) -> Array:
         return self.arrange(np.ones_like(theta) if self.equal else statistics)
 
     def arrange(self, theta: Array) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from cwmglm_cli.core.arrays import Array, block_diagonal, unpack
 from cwmglm_cli.core.codebook import Codebook
 from cwmglm_cli.core.parts import regression_boundaries as boundaries
-from cwmglm_cli.core.parts.base import CurvedPart, Effort, Parameter, TangentSpace, Total
+from cwmglm_cli.core.parts.base import CurvedPart, Parameter, StepControl, TangentSpace, Total
 from cwmglm_cli.core.parts.censoring import observed_constant, observed_terms
 from cwmglm_cli.core.parts.design import DesignMatrix
 from cwmglm_cli.core.parts.distribution import Distribution
@@ -68,7 +68,7 @@ class Regression(CurvedPart):
         self.modelled, self.continuous = (response.variable.name,), response.continuous
         self.variables = tuple(dict.fromkeys(n for d in equations.designs for n in d.variables))
         """The regressors of all the equations."""
-        self.slopes, self.width = equations.slopes, equations.width
+        self.coefficient_count, self.width = equations.coefficient_count, equations.width
         self.row_cost = sum(design.row_cost for design in equations.designs) + 2
         self.class_cost = 3 + 2 * len(equations.all)
         self.relinked = response.relinked
@@ -86,7 +86,7 @@ class Regression(CurvedPart):
         theta = self.equations.start()
         if self.relinked and self.constraints.absent[-1, 0]:
             # A predictor of 0 may be outside the family's range, so the slopes stand in.
-            theta[1 : self.slopes] = theta[0] / max(1, self.slopes - 1)
+            theta[1 : self.coefficient_count] = theta[0] / max(1, self.coefficient_count - 1)
         return theta
 
     def statistic_count(self, k: int) -> int:
@@ -118,8 +118,8 @@ class Regression(CurvedPart):
         if offset is not None:
             eta[0] += offset
         if self.relinked:
-            moved, slope, bend = relink(eta[0], self.link, self.family.scale)
-            return [moved], extras, slope, bend
+            moved, slope, curvature = relink(eta[0], self.link, self.family.default_link)
+            return [moved], extras, slope, curvature
         if self.family.bounds:
             eta[0].clip(*self.family.bounds, out=eta[0])
         return eta, extras, 1.0, 0.0
@@ -148,13 +148,13 @@ class Regression(CurvedPart):
         The family's own predictor is t(eta), so dl/deta = l' t' and -d²l/deta² = -l'' t'² - l' t''.
         Unless `exact`, the last term is left out, as in Gauss-Newton: it makes steps erratic.
         """
-        eta, extras, slope, bend = self._predict(theta, cases.matrices, cases.offset)
+        eta, extras, slope, curvature = self._predict(theta, cases.matrices, cases.offset)
         terms = observed_terms(self.family, cases.outcome, eta, extras)
         if self.relinked:
             yield next(terms)
-            yield (pull := next(terms)) * slope
+            yield (score := next(terms)) * slope
             yield from islice(terms, len(extras))
-            yield next(terms) * slope * slope - (pull * bend if exact else 0)
+            yield next(terms) * slope * slope - (score * curvature if exact else 0)
             yield from (term * slope for term in islice(terms, len(extras)))
         yield from terms
 
@@ -179,8 +179,10 @@ class Regression(CurvedPart):
         gradient = statistics[..., 1 : 1 + self.width]
         return gradient, statistics.take(self.equations.information_positions, axis=-1)
 
-    def m_step(self, theta: Array, statistics: Array, effort: Effort) -> Array:
-        return self._step(theta, statistics[..., 0], *self.derivatives(statistics), effort.fraction)
+    def m_step(self, theta: Array, statistics: Array, control: StepControl) -> Array:
+        return self._step(
+            theta, statistics[..., 0], *self.derivatives(statistics), control.step_length
+        )
 
     def unit_information(self, pooled: Array, total: Total) -> UnitInformation:
         """An average row's information at the pooled fit, less what overdispersion takes away."""
@@ -193,16 +195,16 @@ class Regression(CurvedPart):
             return np.concatenate([statistics[0], squares, cases.matrix.gram(z)[0]])
 
         statistics, squares, gram = np.split(total(sums), self._statistic_count + np.arange(2))
-        intercepts = np.arange(0, self.slopes, self.design.width)
+        intercepts = np.arange(0, self.coefficient_count, self.design.width)
         weights = self.derivatives(statistics)[1][np.ix_(intercepts, intercepts)]
         weights /= statistics[0] * np.fmax(1.0, squares / weights[0, 0])
         precision = np.kron(weights, mean_products(unpack(gram)))
         return UnitInformation(pooled[0], precision)
 
-    def occam(self, theta: Array, statistics: Array, unit: UnitInformation | None) -> Occam:
-        assert unit is not None
+    def occam(self, theta: Array, statistics: Array, prior: UnitInformation | None) -> Occam:
+        assert prior is not None
         derivatives = self.derivatives(statistics)
-        return regression_occam(self.equations, self.constraints, unit, theta, *derivatives)
+        return regression_occam(self.equations, self.constraints, prior, theta, *derivatives)
 
     def free_count(self, k: int) -> int:
         return self.constraints.free_count if self.constraints.active else k * self.width
@@ -257,7 +259,7 @@ class Regression(CurvedPart):
             outcome, z, count = cases.outcome, cases.counted(z), cases.counted(rows.row_weights)
             eta, extras, slope, _ = self._predict(theta, cases.matrices, cases.offset)
             mean, variance = self.family.mean(eta, extras), self.family.variance(eta, extras)
-            slope = slope * LINKS[self.family.scale].slopes(eta[0], mean)[0]
+            slope = slope * LINKS[self.family.default_link].derivatives(eta[0], mean)[0]
             pearson = np.vecdot(z, (outcome.y - mean) ** 2 / variance)
             gram = cases.matrix.gram(z * outcome.trials * slope * slope / variance)
             return np.column_stack([np.full(len(z), count.sum()), pearson, gram])
@@ -265,10 +267,10 @@ class Regression(CurvedPart):
         summed = total(sums)
         expected = unpack(summed[:, 2:])
         if self.continuous:
-            expected *= ((summed[:, 0] - self.slopes) / summed[:, 1])[:, None, None]
-        information[:, self.slopes :, : self.slopes] = 0
-        information[:, : self.slopes, self.slopes :] = 0
-        information[:, : self.slopes, : self.slopes] = expected
+            expected *= ((summed[:, 0] - self.coefficient_count) / summed[:, 1])[:, None, None]
+        information[:, self.coefficient_count :, : self.coefficient_count] = 0
+        information[:, : self.coefficient_count, self.coefficient_count :] = 0
+        information[:, : self.coefficient_count, : self.coefficient_count] = expected
         return block_diagonal(information)
 
     def _curvatures(self, statistics: Array, total: Total) -> boundaries.Curvatures:
@@ -279,7 +281,7 @@ class Regression(CurvedPart):
         information = self.derivatives(statistics)[1]
         return boundaries.Curvatures(self.equations, self.constraints, total(grams), information)
 
-    def pushes(self, theta: Array, statistics: Array, total: Total) -> Array:
+    def profile_moves(self, theta: Array, statistics: Array, total: Total) -> Array:
         def fourth_powers(directions: Array) -> Array:
             def sums(rows: Rows, z: Array) -> Array:
                 cases, _ = self.digest(rows)
@@ -291,8 +293,8 @@ class Regression(CurvedPart):
         # A single class has no other to take the rows that contradict it. And along an infinite
         # cut, a direction found far out is not that at the estimate.
         if len(theta) == 1 or self._infinite_cuts(theta, total).size:
-            return super().pushes(theta, statistics, total)
-        return boundaries.pushes(self._curvatures(statistics, total), fourth_powers)
+            return super().profile_moves(theta, statistics, total)
+        return boundaries.profile_moves(self._curvatures(statistics, total), fourth_powers)
 
     def undetermined(self, theta: Array, statistics: Array, total: Total, slack: float) -> Array:
         margin = 1e-6 + np.log(slack)
@@ -310,11 +312,13 @@ class Regression(CurvedPart):
 
         return boundaries.infinite_cuts(self.equations, self.constraints, theta, total(by_level))
 
-    def loosen(self, theta: Array, pooled: Array) -> Array:
+    def shrunk_to_pooled(self, theta: Array, pooled: Array) -> Array:
         reach = np.full(self.width, np.inf)
         for _, span, design, extra in self.equations.all:
             if design:
-                reach[span][design.indicators] = LINKS["logit"].reach if extra else self.link.reach
+                reach[span][design.indicators] = (
+                    LINKS["logit"].max_step if extra else self.link.max_step
+                )
         return self.arrange(theta.clip(pooled - reach, pooled + reach))
 
     def measurements(self, rows: Rows) -> list[Array]:

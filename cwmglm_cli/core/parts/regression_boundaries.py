@@ -9,7 +9,7 @@ import numpy as np
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.parts.constraints import Constraints, lift, restrict
 from cwmglm_cli.core.parts.equations import Equations
-from cwmglm_cli.core.parts.newton import FAR, flat_directions, weak_directions
+from cwmglm_cli.core.parts.newton import INFINITE_MOVE, flat_directions, weak_directions
 
 # Giving up this much posterior weight costs under half a standard error.
 _NEXT_TO_NONE = 0.1
@@ -44,7 +44,7 @@ def undetermined(curvatures: Curvatures, at_ends: Array, least: float) -> Array:
         # An extra that has a bound is a logit or an overdispersion, and flattens toward it.
         bounded = one.design and one.extra and one.extra.low > -np.inf
         separable[one.span] = bool(bounded) or equations.response.family.ordered
-    separable[: equations.slopes] = equations.response.separable
+    separable[: equations.coefficient_count] = equations.response.separable
     average = np.broadcast_to(grams.sum(axis=0) / grams[:, 0, 0].sum(), grams.shape)
     references = (grams + 1e-9 * average) / np.outer(equations.units, equations.units)
     ends = constraints.numbers(at_ends)
@@ -64,7 +64,7 @@ def infinite_cuts(
 
     The way out curves in the held parameters, so EM stops long before the information vanishes.
     """
-    found, slopes = [], equations.slopes
+    found, slopes = [], equations.coefficient_count
     for j in np.flatnonzero(constraints.own[:, 0]):
         up_to = rows[j].cumsum()
         low, high = up_to[:-1] < _NEXT_TO_NONE, up_to[-1] - up_to[:-1] < _NEXT_TO_NONE
@@ -81,20 +81,23 @@ def infinite_cuts(
     return np.reshape(found, (len(found), theta.size)).T
 
 
-def pushes(curvatures: Curvatures, fourth_powers: Callable[[Array], Array]) -> Array:
+def profile_moves(curvatures: Curvatures, fourth_powers: Callable[[Array], Array]) -> Array:
     """(count, k, width) long moves of one class's own coefficients, which few rows resist."""
     equations, constraints, grams, informations = curvatures
-    unit = equations.response.unit
+    unit = equations.response.predictor_scale
     blocks = informations * unit**2 if equations.response.separable else grams
     found, whole = [], grams.sum(axis=0)
-    for j, own in enumerate(constraints.own[:, : equations.slopes]):
+    for j, own in enumerate(constraints.own[:, : equations.coefficient_count]):
         if not own.any():
             continue
-        places, columns = np.ix_(*[np.flatnonzero(own)] * 2), np.eye(equations.slopes)[own]
+        places, columns = (
+            np.ix_(*[np.flatnonzero(own)] * 2),
+            np.eye(equations.coefficient_count)[own],
+        )
         powers = partial(_of_columns, fourth_powers, columns)
         for direction in weak_directions(blocks[j][places], whole[places], powers):
             found.append(np.zeros(grams.shape[:2]))
-            found[-1][j, : equations.slopes] = FAR * unit * direction @ columns
+            found[-1][j, : equations.coefficient_count] = INFINITE_MOVE * unit * direction @ columns
     return np.array([*found, *(-push for push in found)])
 
 

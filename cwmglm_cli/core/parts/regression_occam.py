@@ -21,35 +21,35 @@ _EXTRA_VARIANCE = 4.0
 def regression_occam(
     equations: Equations,
     constraints: Constraints,
-    unit: UnitInformation,
+    prior: UnitInformation,
     theta: Array,
     gradient: Array,
     information: Array,
 ) -> Occam:
     """From (runs, k, width) `theta`, and the derivatives there of the weighted log-likelihood."""
-    (_, k, width), slopes = theta.shape, len(unit.precision)
+    (_, k, width), count = theta.shape, len(prior.precision)
     response = equations.response
     has_dispersion, exponent = response.continuous, response.family.dispersion_exponent
     precision = np.eye(width) / _EXTRA_VARIANCE
-    precision[:slopes, :slopes] = unit.precision / k
+    precision[:count, :count] = prior.precision / k
     if has_dispersion:
-        precision[slopes, slopes] = 0
+        precision[count, count] = 0
     # A pooled extra may lie on a boundary, far from any value that a class could have.
-    extras = unit.centre[slopes:].clip(*np.add.outer([-3, 3], equations.start()[slopes:]))
-    deviation = theta - np.r_[unit.centre[:slopes], extras]
+    extras = prior.centre[count:].clip(*np.add.outer([-3, 3], equations.start()[count:]))
+    deviation = theta - np.r_[prior.centre[:count], extras]
     slope = -deviation @ precision
     log_weight, curvature = np.vecdot(deviation, slope) / 2, information + precision
-    if has_dispersion and not constraints.shared[slopes]:
-        ratio = exponent * (theta[..., slopes] - unit.centre[slopes]) + np.log(k)
+    if has_dispersion and not constraints.shared[count]:
+        ratio = exponent * (theta[..., count] - prior.centre[count]) + np.log(k)
         spread, df = log_f_weight(-np.log(np.cosh(ratio / 2)), _DISPERSION_DF, 1.0)
-        exact_rows = slopes * (ratio < np.log(k))
-        log_weight += spread + slopes / 2 * np.minimum(ratio, np.log(k))
-        slope[..., slopes] = exponent * (exact_rows - df * np.tanh(ratio / 2)) / 2
-        diagonal(curvature)[..., slopes] += exponent**2 * df / 4
+        exact_rows = count * (ratio < np.log(k))
+        log_weight += spread + count / 2 * np.minimum(ratio, np.log(k))
+        slope[..., count] = exponent * (exact_rows - df * np.tanh(ratio / 2)) / 2
+        diagonal(curvature)[..., count] += exponent**2 * df / 4
     if response.point is not None:
         log_weight[:, 0] = 0
     # Without separation, Q is near quadratic in a predictor that has the response's units.
-    curved = slice(0 if response.link.reach < np.inf or response.separable else slopes, None)
+    curved = slice(0 if response.link.max_step < np.inf or response.separable else count, None)
     occam = toward_mode(log_weight, gradient + slope, curvature, curved, constraints)
     if response.separable and response.link.name == "identity":
         return occam._replace(distance=np.abs(occam.step / equations.units).max(axis=(1, 2)))

@@ -13,19 +13,19 @@ _LONGEST_EXTRA_STEP = 2.0
 
 
 class RegressionStep:
-    """Parameters are `slopes` coefficients and then those of the family's held extras."""
+    """Parameters are `count` coefficients and then those of the family's held extras."""
 
     def __init__(self, equations: Equations, constraints: Constraints) -> None:
         self._equations, self._constraints = equations, constraints
         response, family = equations.response, equations.response.family
-        self._slopes = slopes = equations.slopes
+        self._count = count = equations.coefficient_count
         self._scaled_deviance = (
             family.exponential and response.continuous and not response.censored
-        ) and equations.width == slopes + 1
+        ) and equations.width == count + 1
         self._quadratic = self._scaled_deviance and family.least_squares and not response.relinked
-        self.exact = self._quadratic and not constraints.shared[:slopes].any()
+        self.exact = self._quadratic and not constraints.shared[:count].any()
         """Whether one step reaches the maximum, as in least squares."""
-        widths = [slopes, *(one.width for one in equations.extras)]
+        widths = [count, *(one.width for one in equations.extras)]
         owners = np.repeat(np.arange(len(widths)), widths)
         self._together = owners[:, None] == owners
         self.low, self.high = np.outer([-np.inf, np.inf], np.ones(equations.width))
@@ -34,35 +34,35 @@ class RegressionStep:
                 self.low[span], self.high[span] = extra.low, extra.high
 
     def __call__(
-        self, theta: Array, sizes: Array, gradient: Array, information: Array, fraction: Array
+        self, theta: Array, sizes: Array, gradient: Array, information: Array, step_length: Array
     ) -> Array:
-        """(runs, k, width) parameters after each run's `fraction` of its step."""
-        response, slopes = self._equations.response, self._slopes
+        """(runs, k, width) parameters after each run's `step_length` of its step."""
+        response, count = self._equations.response, self._count
         if self._scaled_deviance:
             step = self._with_dispersion(gradient, information, sizes)
         elif response.family.extras:
-            step = self._with_extras(theta[..., slopes:], gradient, information)
+            step = self._with_extras(theta[..., count:], gradient, information)
         else:
             step = self._newton(gradient, information)
         if response.link.name == "inverse" and not response.has_offset:
-            self._stop_short_of_pole(theta[..., :slopes], step[..., :slopes], information)
-        moved = self._constraints.imposed(theta + fraction[:, None, None] * step)
+            self._stop_short_of_pole(theta[..., :count], step[..., :count], information)
+        moved = self._constraints.imposed(theta + step_length[:, None, None] * step)
         if response.family.extras:
             moved.clip(self.low, self.high, out=moved)
         if response.continuous:
             floor = response.rough_extras[0] + _LOG_COLLAPSE / response.family.dispersion_exponent
-            moved[moved[..., slopes] < floor] = np.nan
+            moved[moved[..., count] < floor] = np.nan
         return moved
 
     def _newton(self, gradient: Array, information: Array) -> Array:
         equations = self._equations
-        reach = np.inf if self._quadratic else equations.response.link.reach
+        max_step = np.inf if self._quadratic else equations.response.link.max_step
         shape = len(equations.predictors), equations.design.width
-        return bounded_step(information, gradient, *shape, reach, self._constraints)
+        return bounded_step(information, gradient, *shape, max_step, self._constraints)
 
     def _stop_short_of_pole(self, coefficients: Array, step: Array, information: Array) -> None:
         """The mean is infinite at a predictor of 0, which so moves by at most half of itself."""
-        own = information[..., : self._slopes, : self._slopes]
+        own = information[..., : self._count, : self._count]
         size, move = (np.einsum("...a,...ab,...b", v, own, v) for v in (coefficients, step))
         step *= self._constraints.common(np.fmin(1.0, np.sqrt(np.abs(size / move)) / 2)[..., None])
 
@@ -80,8 +80,8 @@ class RegressionStep:
         expected = (half_deviance - gradient[..., -1]).clip(sizes / 2, sizes)
         if self._quadratic:
             # A class gains g's - s'Hs/2, and at its own maximum Hs = g.
-            pulled = slope if self.exact else np.vecdot(curvature, step[..., None, :])
-            left = half_deviance - np.vecdot(step, slope - pulled / 2)
+            curved_step = slope if self.exact else np.vecdot(curvature, step[..., None, :])
+            left = half_deviance - np.vecdot(step, slope - curved_step / 2)
             left = np.where(left < -1e-9 * half_deviance, np.nan, left)
             half_deviance = np.maximum(left, 1e-13 * half_deviance)
         found, expected = (
@@ -92,16 +92,16 @@ class RegressionStep:
 
     def _with_extras(self, extras: Array, gradient: Array, information: Array) -> Array:
         """Extras that press on a bound stay there, and the rest move a limited way."""
-        slopes, held = self._slopes, np.zeros(gradient.shape, bool)
-        low, high = self.low[slopes:], self.high[slopes:]
-        falling = self._constraints.pooled(gradient[..., slopes:], slice(slopes, None)) < 0
-        held[..., slopes:] = np.where(falling, extras <= low, extras >= high)
+        count, held = self._count, np.zeros(gradient.shape, bool)
+        low, high = self.low[count:], self.high[count:]
+        falling = self._constraints.pooled(gradient[..., count:], slice(count, None)) < 0
+        held[..., count:] = np.where(falling, extras <= low, extras >= high)
         if held.any():
             crossed = held[..., None] | held[..., None, :]
             information = np.where(crossed, np.eye(gradient.shape[-1]), information)
             gradient = np.where(held, 0.0, gradient)
         step = self._newton(gradient, information)
-        wanted = step[..., slopes:]
+        wanted = step[..., count:]
         allowed = (extras + self._shortened(wanted)).clip(low, high) - extras
         cut = (np.abs(allowed - wanted) > 1e-9).any(axis=-1)
         if (runs := cut.any(axis=-1)).any():
@@ -116,7 +116,7 @@ class RegressionStep:
     def _shortened(self, steps: Array) -> Array:
         """Each extra's equation keeps its direction."""
         extras = self._equations.extras
-        starts = [one.span.start - self._slopes for one in extras]
+        starts = [one.span.start - self._count for one in extras]
         longest = np.maximum.reduceat(np.abs(steps), starts, axis=-1)
         factors = np.fmin(1.0, _LONGEST_EXTRA_STEP / longest)
         return np.asarray(steps * factors.repeat([one.width for one in extras], axis=-1))

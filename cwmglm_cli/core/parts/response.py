@@ -27,9 +27,9 @@ class Response:
         assert s.y is not None
         self._codebook, self._blanks = codebook, blanks
         self.variable, family = codebook.variables[s.y], checked_family(s)
-        self.link = LINKS[s.link or family.scale]
+        self.link = LINKS[s.link or family.default_link]
         self.family = family = family.for_levels(len(self.variable.levels), self.link.name)
-        self.relinked = self.link.name != family.scale
+        self.relinked = self.link.name != family.default_link
         """Whether the link is not the family's own, so that a step can leave the mean's range."""
         self.categorical, self.continuous = family.support == "levels", family.support in CONTINUOUS
         self.trials, self.event, self.hurdle = s.trials, s.event, s.hurdle
@@ -40,7 +40,7 @@ class Response:
         self.censored = bool(s.event) or s.ll is not None or s.ul is not None
         self.separable = self.censored or s.hurdle or not self.continuous
         """Whether a coefficient can run to infinity, by predicting outcomes with certainty."""
-        self.separable &= self.continuous or self.link.reach < np.inf
+        self.separable &= self.continuous or self.link.max_step < np.inf
         self.has_point_mass = s.pointmass is not None
         self.point = (np.inf if s.event else s.pointmass) if self.has_point_mass else None
         """Class 1's only value. The single class of a pooled fit has none."""
@@ -48,7 +48,7 @@ class Response:
         self._signed = family.support == "real" and self.link.name == "identity"
         centred = self._signed and s.free_intercepts and not s.hurdle
         self.shift = self.variable.centre if centred else 0.0
-        self.unit = self.variable.scale if self.link.name == "identity" else 1.0
+        self.predictor_scale = self.variable.scale if self.link.name == "identity" else 1.0
         """Of a predictor: the response's scale under the identity link."""
         self.predictor_names = [("", "")]
         if self.categorical and not family.ordered:
@@ -74,7 +74,7 @@ class Response:
         mean = (
             self.variable.mean - self.shift if self._signed else self._positive_mean / trials_mean
         )
-        return float(self.link.apply(np.array(mean))) - self._codebook.offset_mean
+        return float(self.link.predictor(np.array(mean))) - self._codebook.offset_mean
 
     @property
     def cell_count(self) -> float:

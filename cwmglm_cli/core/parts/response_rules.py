@@ -25,7 +25,7 @@ def checked_family(s: Specification) -> Family:
 
 
 def _link_problems(s: Specification, family: Family) -> Iterator[str]:
-    name, link = s.family, s.link or family.scale
+    name, link = s.family, s.link or family.default_link
     if link not in family.links:
         yield f"The {name} family takes --link {' or '.join(family.links)}, not {link}."
     if s.trials is not None and family.support != "successes":
@@ -39,7 +39,7 @@ def _link_problems(s: Specification, family: Family) -> Iterator[str]:
 def _range_problems(s: Specification, family: Family) -> Iterator[str]:
     """Of censoring, truncation and hurdles."""
     name, support = s.family, family.support
-    inflated = any(extra.unit for extra in family.extras)
+    inflated = any(extra.is_probability for extra in family.extras)
     limits = {option: value for option in ("ll", "ul") if (value := getattr(s, option)) is not None}
     for option in (*limits, *["hurdle"] * s.hurdle):
         if support not in (*CONTINUOUS, "count"):
@@ -64,10 +64,10 @@ def _range_problems(s: Specification, family: Family) -> Iterator[str]:
 
 def _equation_problems(s: Specification, family: Family) -> Iterator[str]:
     name = s.family
-    if s.inflate and not any(extra.unit for extra in family.extras):
+    if s.inflate and not any(extra.is_probability for extra in family.extras):
         yield f"--inflate needs --family zip or zinb, or --hurdle; {name} has no logit of a zero."
     for option in ("dispersion", "equal_dispersion"):
-        if getattr(s, option) and (not family.extras or family.extras[0].unit):
+        if getattr(s, option) and (not family.extras or family.extras[0].is_probability):
             yield f"The {name} family has no dispersion for --{option.replace('_', '-')}."
     if family.ordered and (s.noconstant or any(not term for _, term in s.omit)):
         yield "An ordinal response has cut points, and no intercept to leave out."

@@ -11,7 +11,7 @@ from cwmglm_cli.output.figures.scene import Scene
 _MOST_EVALUATIONS = 4_000_000
 _SMALLEST_TAIL = 1e-15
 
-normal_quantile = LINKS["probit"].apply
+normal_quantile = LINKS["probit"].predictor
 
 
 class Residuals(NamedTuple):

@@ -32,7 +32,7 @@ class Request:
             return list(expand_varlist(self.variables, names)) or list(names)
         except InputError as error:
             listed = ", ".join(names[:20]) + (", ..." if len(names) > 20 else "")
-            cause = str(error).partition(" The data has:")[0]
+            cause = str(error).partition(" The data have:")[0]
             raise InputError(f"--variables can name {listed} in this figure. {cause}") from None
 
     def settings(self, variables: Mapping[str, Variable]) -> tuple[dict[str, float], bool]:

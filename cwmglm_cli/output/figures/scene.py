@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from cwmglm_cli.core.analysis.fitted import restore
+from cwmglm_cli.core.analysis.model_on_sample import restore
 from cwmglm_cli.core.analysis.prediction import predict_rows
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.codebook import Variable

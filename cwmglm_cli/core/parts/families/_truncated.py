@@ -18,7 +18,11 @@ class Truncated(Family):
 
     def __init__(self, counts: Family, floor: int) -> None:
         self.counts, self._floor = counts, Outcome(np.full(1, float(floor)))
-        self.scale, self.links, self.extras = counts.scale, counts.links, counts.extras
+        self.default_link, self.links, self.extras = (
+            counts.default_link,
+            counts.links,
+            counts.extras,
+        )
         # The chance of passing the floor is about mean^(floor + 1), and must not underflow.
         self.bounds = (-200.0 / (floor + 1), 100.0)
 

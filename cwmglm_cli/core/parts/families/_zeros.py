@@ -14,11 +14,11 @@ class WithZeros(Family):
     has_deviance = False
 
     def __init__(self, inner: Family, name: str) -> None:
-        self.inner, self.support, self.scale = inner, inner.support, inner.scale
+        self.inner, self.support, self.default_link = inner, inner.support, inner.default_link
         self.links, self.bounds = inner.links, inner.bounds
         self.variance_power = inner.variance_power
         self.dispersion_exponent = inner.dispersion_exponent
-        self.extras = (*inner.extras, Extra(name, -1.5, low=-23.0, high=23.0, unit=True))
+        self.extras = (*inner.extras, Extra(name, -1.5, low=-23.0, high=23.0, is_probability=True))
 
     def _shares(self, extras: Extras) -> tuple[Array, Array]:
         """The probability, and its complement."""

@@ -18,7 +18,7 @@ def _shapes(eta: Sequence[Array], extras: Extras) -> tuple[Array, Array]:
 
 class Beta(Family):
     support = "unit"
-    scale = "logit"
+    default_link = "logit"
     bounds = (-100.0, 100.0)
     links = ("logit", "probit", "cloglog")
     extras = (Extra("phi"),)

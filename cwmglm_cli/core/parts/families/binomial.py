@@ -10,7 +10,7 @@ from cwmglm_cli.core.parts.family import Extras, Family, Outcome
 
 class Binomial(Family):
     support = "successes"
-    scale = "logit"
+    default_link = "logit"
     bounds = (-600.0, 600.0)
     links = ("logit", "probit", "cloglog", "log", "identity")
     exponential = True

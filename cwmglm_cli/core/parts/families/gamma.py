@@ -11,7 +11,7 @@ from cwmglm_cli.core.parts.family import Extra, Extras, Family, Outcome
 
 class Gamma(Family):
     support = "positive"
-    scale = "log"
+    default_link = "log"
     bounds = (-100.0, 100.0)
     links = ("log", "inverse", "identity")
     extras = (Extra("phi"),)
@@ -26,14 +26,14 @@ class Gamma(Family):
         """
         shape, log_shape = np.exp(-extras[0]), -extras[0]
         log_ratio = outcome.log_y - eta[0]
-        pull = shape * (np.exp(log_ratio) - 1)
-        half_deviance = pull - shape * log_ratio
+        score = shape * (np.exp(log_ratio) - 1)
+        half_deviance = score - shape * log_ratio
         yield shape * (log_shape - 1) - gammaln(shape) - half_deviance
         expected = shape * (log_shape - digamma(shape))
-        yield pull
+        yield score
         yield half_deviance - expected
-        yield pull + shape
-        yield pull
+        yield score + shape
+        yield score
         yield half_deviance + (shape * (shape * zeta(2, shape) - 1) - expected)
 
     def constant(self, outcome: Outcome) -> Array:

@@ -12,7 +12,7 @@ from cwmglm_cli.core.parts.links import normal_cdf
 
 class Gaussian(Family):
     support: Support = "real"
-    scale = "identity"
+    default_link = "identity"
     links: tuple[str, ...] = ("identity", "log", "inverse")
     extras = (Extra("variance"),)
     variance_power = 0
@@ -25,13 +25,13 @@ class Gaussian(Family):
         """
         precision = np.exp(-extras[0])
         half_square = self._normal_values(outcome) - eta[0]
-        pull = half_square * precision
-        half_square *= pull
+        score = half_square * precision
+        half_square *= score
         half_square *= 0.5
         yield -0.5 * (extras[0] + LOG_2PI) - half_square
-        yield pull
+        yield score
         yield half_square - 0.5
-        yield from (precision, pull, half_square)
+        yield from (precision, score, half_square)
 
     def variance(self, eta: Sequence[Array], extras: Extras) -> Array:
         return np.asarray(np.exp(extras[0]))

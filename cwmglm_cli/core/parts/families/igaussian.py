@@ -23,7 +23,7 @@ def _standardised(outcome: Outcome, log_mean: Array, log_phi: Array) -> tuple[Ar
 
 class InverseGaussian(Family):
     support = "positive"
-    scale = "log"
+    default_link = "log"
     bounds = (-100.0, 100.0)
     links = ("log", "inverse", "identity")
     extras = (Extra("phi"),)
@@ -42,10 +42,10 @@ class InverseGaussian(Family):
         half_deviance = 0.5 * weight * excess * excess
         yield -0.5 * (extras[0] + LOG_2PI) - half_deviance
         weight = weight * ratio
-        pull = weight * excess
-        yield pull
+        score = weight * excess
+        yield score
         yield half_deviance - 0.5
-        yield from (weight * (ratio + excess), pull, half_deviance)
+        yield from (weight * (ratio + excess), score, half_deviance)
 
     def constant(self, outcome: Outcome) -> Array:
         return -1.5 * outcome.log_y

@@ -12,7 +12,7 @@ from cwmglm_cli.core.parts.links import normal_cdf
 
 class Lognormal(Gaussian):
     support = "positive"
-    scale = "log"
+    default_link = "log"
     links = ("log",)
     variance_power = 2
     has_deviance = False

@@ -18,7 +18,7 @@ class Multinomial(Family):
     """Means are probabilities, with the levels on axis -2."""
 
     support = "levels"
-    scale = "logit"
+    default_link = "logit"
     links: tuple[str, ...] = ("logit",)
 
     def terms(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Iterator[Array]:

@@ -26,9 +26,9 @@ class LinearNegativeBinomial(NegativeBinomial):
         yield rising + y * (eta[0] - log_inflation) - at_zero
         slope = slope + at_zero
         yield from (y - slope, slope - whole * share)
-        curvature, pulled = at_zero - curvature, size * share
-        yield from (curvature, pulled - curvature)
-        yield curvature - 2 * pulled + whole * (share / (1 + delta))
+        curvature, size_share = at_zero - curvature, size * share
+        yield from (curvature, size_share - curvature)
+        yield curvature - 2 * size_share + whole * (share / (1 + delta))
 
 
 FAMILY = LinearNegativeBinomial()

@@ -60,7 +60,7 @@ def _by_gamma(y: Array, size: Array) -> list[Array]:
 
 class NegativeBinomial(Family):
     support = "count"
-    scale = "log"
+    default_link = "log"
     bounds = (-600.0, 100.0)
     links = ("log", "identity")
     exact_tail_slope = True
@@ -73,20 +73,20 @@ class NegativeBinomial(Family):
         dl/deta = (y - mean) / (1 + alpha mean)
         """
         y, size = outcome.y, np.exp(-extras[0])
-        rising, rising_slope, rising_bend = rising_factorial(outcome, size)
+        rising, rising_slope, rising_curvature = rising_factorial(outcome, size)
         excess = np.exp(eta[0] + extras[0])
         log_inflation = np.log1p(excess)
         whole = y + size
         yield rising + y * eta[0] - whole * log_inflation
         deflation = 1 / (1 + excess)
         share = excess * deflation
-        pulled = whole * share
+        posterior_mean = whole * share
         log_inflation *= size
-        pull = y - pulled
-        yield from (pull, rising_slope + log_inflation - pulled)
-        pulled *= deflation
-        yield from (pulled, share * pull)
-        yield log_inflation - 2 * size * share + pulled - rising_bend
+        score = y - posterior_mean
+        yield from (score, rising_slope + log_inflation - posterior_mean)
+        posterior_mean *= deflation
+        yield from (posterior_mean, share * score)
+        yield log_inflation - 2 * size * share + posterior_mean - rising_curvature
 
     def constant(self, outcome: Outcome) -> Array:
         return -log_factorial(outcome.y)

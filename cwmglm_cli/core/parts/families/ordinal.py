@@ -24,9 +24,9 @@ class Ordinal(Multinomial):
     def for_levels(self, count: int, link: str) -> "Ordinal":
         family = Ordinal()
         # To start with, the levels are equally likely.
-        starts = np.log(np.diff(LINKS[link].apply(np.arange(1, count) / count))).tolist()
+        starts = np.log(np.diff(LINKS[link].predictor(np.arange(1, count) / count))).tolist()
         family.extras = tuple(Extra("gap", one, low=np.log(1e-10)) for one in starts)
-        family.scale = link
+        family.default_link = link
         return family
 
     def _cuts(self, eta: Sequence[Array], extras: Extras) -> Array:
@@ -37,7 +37,7 @@ class Ordinal(Multinomial):
 
     def terms(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Iterator[Array]:
         """log p, where p = F(u) - F(l) for the cuts above and below y, less eta."""
-        y, link, cuts = outcome.y, LINKS[self.scale], self._cuts(eta, extras)
+        y, link, cuts = outcome.y, LINKS[self.default_link], self._cuts(eta, extras)
         upper, lower = cuts.take(y + 1, axis=-1) - eta[0], cuts.take(y, axis=-1) - eta[0]
         # F is symmetric, and keeps its digits on the left.
         side = np.copysign(1.0, -upper - lower)
@@ -45,7 +45,10 @@ class Ordinal(Multinomial):
         at_upper, at_lower = link.mean(upper), link.mean(lower)
         p = np.maximum(np.abs(at_upper - at_lower), TINY)
         yield np.log(p)
-        (a, a_slope), (b, b_slope) = link.slopes(upper, at_upper), link.slopes(lower, at_lower)
+        (a, a_slope), (b, b_slope) = (
+            link.derivatives(upper, at_upper),
+            link.derivatives(lower, at_lower),
+        )
         a, b, side = a / p, b / p, side / p
         # Minus the second derivatives: in u twice, in u and a shift of both, in that shift twice.
         only_upper = a * a - a_slope * side
@@ -63,14 +66,16 @@ class Ordinal(Multinomial):
             yield from (gap * later for later in crossed[m + 1 :])
 
     def mean(self, eta: Sequence[Array], extras: Extras) -> Array:
-        below = LINKS[self.scale].mean(self._cuts(eta, extras)[..., None] - eta[0][..., None, :])
+        below = LINKS[self.default_link].mean(
+            self._cuts(eta, extras)[..., None] - eta[0][..., None, :]
+        )
         return np.diff(below, axis=-2)
 
     def draw(
         self, rng: np.random.Generator, eta: Sequence[Array], extras: Extras, trials: Array
     ) -> Array:
         cuts = np.cumsum([0 * eta[0], *map(np.exp, extras)], axis=0)
-        latent = eta[0] + LINKS[self.scale].apply(rng.random(len(trials)))
+        latent = eta[0] + LINKS[self.default_link].predictor(rng.random(len(trials)))
         return np.asarray((cuts < latent).sum(axis=0))
 
 

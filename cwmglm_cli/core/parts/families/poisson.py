@@ -10,7 +10,7 @@ from cwmglm_cli.core.parts.family import Extras, Family, Outcome
 
 class Poisson(Family):
     support = "count"
-    scale = "log"
+    default_link = "log"
     bounds = (-600.0, 100.0)
     links = ("log", "identity")
     exponential = exact_tail_slope = True

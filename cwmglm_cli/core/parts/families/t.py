@@ -11,7 +11,7 @@ from cwmglm_cli.core.parts.family import Extra, Extras, Family, Outcome
 
 class StudentT(Family):
     support = "real"
-    scale = "identity"
+    default_link = "identity"
     links = ("identity", "log", "inverse")
     # Below 1 degree of freedom there is no mean to regress; at 10,000 it is the normal.
     extras = (Extra("scale2"), Extra("df", start=np.log(10), low=0.0, high=np.log(1e4)))
@@ -34,17 +34,17 @@ class StudentT(Family):
         yield -betaln(half, 0.5) - (extras[0] + extras[1]) / 2 - power * log_tail
         near = 1 / (1 + square)
         far = square * near
-        lever = residual * near * precision
+        weighted_residual = residual * near * precision
         scale_score = power * far - 0.5
         df_score = half * (digamma(power) - digamma(half) - log_tail) + scale_score
-        yield from ((df + 1) * lever, scale_score, df_score)
+        yield from ((df + 1) * weighted_residual, scale_score, df_score)
         yield (df + 1) * precision * near * (near - far)
-        location_scale = (df + 1) * lever * near
-        yield from (location_scale, location_scale - df * lever)
+        location_scale = (df + 1) * weighted_residual * near
+        yield from (location_scale, location_scale - df * weighted_residual)
         scale_scale = power * far * near
         yield from (scale_scale, scale_scale - half * far)
-        bend = half * half * (zeta(2, half) - zeta(2, power))
-        yield bend + scale_score - df_score + scale_scale - df * far
+        trigamma_term = half * half * (zeta(2, half) - zeta(2, power))
+        yield trigamma_term + scale_score - df_score + scale_scale - df * far
 
     def variance(self, eta: Sequence[Array], extras: Extras) -> Array:
         return np.asarray(np.exp(extras[0]))
@@ -59,8 +59,8 @@ class StudentT(Family):
         """eta F(y) - f(y) (df scale² + (y - eta)²) / (df - 1)."""
         df, square = np.exp(extras[1]), (outcome.y - eta[0]) ** 2
         density = np.exp(next(self.terms(outcome, eta, extras)))
-        pulled = density * (df * np.exp(extras[0]) + square) / np.maximum(df - 1, 1e-8)
-        return np.asarray(eta[0] * self.cdf(outcome, eta, extras) - pulled)
+        tail_term = density * (df * np.exp(extras[0]) + square) / np.maximum(df - 1, 1e-8)
+        return np.asarray(eta[0] * self.cdf(outcome, eta, extras) - tail_term)
 
     def draw(
         self, rng: np.random.Generator, eta: Sequence[Array], extras: Extras, trials: Array

@@ -19,7 +19,7 @@ def _log_hazard(outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Array
 
 class Weibull(Family):
     support = "positive"
-    scale = "log"
+    default_link = "log"
     links = ("log",)
     extras = (Extra("sigma"),)
     variance_power = dispersion_exponent = 2

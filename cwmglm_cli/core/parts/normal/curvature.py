@@ -6,7 +6,9 @@ from cwmglm_cli.core.arrays import Array, block_diagonal, dot, multiplicities, p
 from cwmglm_cli.core.parts.normal.structure import common_axes, principal_axes
 
 
-def pattern_information(precisions: Array, sizes: Array, pulls: Array, squares: Array) -> Array:
+def pattern_information(
+    precisions: Array, sizes: Array, mean_scores: Array, squares: Array
+) -> Array:
     """(k, d + packed, d + packed) information on the means and the packed covariances.
 
     For a row, l = (log|P| - r'P r) / 2, where P = Sigma^-1 and r = x - mean. Let u = P r, and let
@@ -19,12 +21,12 @@ def pattern_information(precisions: Array, sizes: Array, pulls: Array, squares: 
     These are linear in 1, u and u u'. So the arguments are, by class and missingness pattern, the P
     of the observed variables (0 elsewhere), and the weighted sums of those three.
     """
-    k, patterns, size = pulls.shape
+    k, patterns, size = mean_scores.shape
     first, second = upper_triangle(size)
     halves = multiplicities(size) / 2
     flat = precisions.reshape(k, patterns, -1).mT
     means = (flat @ sizes[..., None]).reshape(k, size, size)
-    mixed = (flat @ pulls).reshape(k, size, size, size)
+    mixed = (flat @ mean_scores).reshape(k, size, size, size)
     mixed = (mixed[..., first, second] + mixed[..., second, first]) * halves
     excess = (squares - sizes[..., None, None] * precisions / 2).reshape(k, patterns, -1)
     pairs = (flat @ excess).reshape(k, size, size, size, size)
@@ -54,8 +56,12 @@ def tangent_basis(covariances: Array, gradients: Array, model: str) -> tuple[Arr
     ]
     sharing = _sharing(model, k, size)
     by_class = sharing.reshape(k, -1, sharing.shape[1])
-    basis = np.vstack([moves @ own for (moves, _), own in zip(tangents, by_class, strict=True)])
-    return basis, sharing.T @ block_diagonal(np.array([bend for _, bend in tangents])) @ sharing
+    basis = np.vstack(
+        [jacobian @ own for (jacobian, _), own in zip(tangents, by_class, strict=True)]
+    )
+    return basis, sharing.T @ block_diagonal(
+        np.array([curvature for _, curvature in tangents])
+    ) @ sharing
 
 
 def _class_tangents(
@@ -86,24 +92,24 @@ def _class_tangents(
     else:
         generators[planes, first, second], generators[planes, second, first] = 1, -1
     stretched = generators * variances
-    moves = pack(axes @ (stretched + stretched.mT) @ axes.T).T
+    jacobian = pack(axes @ (stretched + stretched.mT) @ axes.T).T
     turned = axes.T @ gradient @ axes
     flat = generators.reshape(count, -1)
     in_turn = (variances[:, None] * turned @ generators).mT.reshape(count, -1) @ flat.T
     off_diagonal = np.arange(count) >= size
     in_turn *= (1 + off_diagonal[:, None] * 1.0 - off_diagonal) / 2
     across = (turned @ stretched).reshape(count, -1) @ flat.T
-    return moves, 2 * (in_turn + in_turn.T + across)
+    return jacobian, 2 * (in_turn + in_turn.T + across)
 
 
 def _sharing(model: str, k: int, size: int) -> Array:
     """How each free parameter moves each class's log variances and planes."""
     planes = size * (size - 1) // 2 if model[2] != "I" else 0
     unit = np.eye(size + planes)
-    moves = (
+    jacobian = (
         unit[:, :size].sum(axis=1, keepdims=True),
         unit[:, 1:size] - unit[:, :1],
         unit[:, size:],
     )
     copies = {"I": np.ones((k, 0)), "E": np.ones((k, 1)), "V": np.eye(k)}
-    return np.hstack([np.kron(copies[x], move) for x, move in zip(model, moves, strict=True)])
+    return np.hstack([np.kron(copies[x], move) for x, move in zip(model, jacobian, strict=True)])

@@ -18,7 +18,7 @@ from cwmglm_cli.core.arrays import (
     upper_triangle,
 )
 from cwmglm_cli.core.codebook import Variable
-from cwmglm_cli.core.parts.base import Effort, Parameter, Part, TangentSpace, Total
+from cwmglm_cli.core.parts.base import Parameter, Part, StepControl, TangentSpace, Total
 from cwmglm_cli.core.parts.normal.curvature import pattern_information, tangent_basis
 from cwmglm_cli.core.parts.normal.patterns import Completion, Patterns
 from cwmglm_cli.core.parts.normal.structure import (
@@ -94,14 +94,14 @@ class Normal(Part):
         number = COVARIANCE_MODELS.index(self.model)
         return np.concatenate([np.zeros(self.size), pack(np.eye(self.size)), [number]])
 
-    def m_step(self, theta: Array, statistics: Array, effort: Effort) -> Array:
+    def m_step(self, theta: Array, statistics: Array, control: StepControl) -> Array:
         means, scatter = self._moments(theta, statistics)
         models = np.rint(theta[:, 0, -1]).astype(np.intp)
         sizes, previous = statistics[..., 0], self._split(theta)[1]
-        covariances = constrain(scatter, sizes, previous, models, self._units, effort.sweeps)
+        covariances = constrain(scatter, sizes, previous, models, self._units, control.sweeps)
         return np.concatenate([means, pack(covariances), np.rint(theta[..., -1:])], axis=-1)
 
-    def occam(self, theta: Array, statistics: Array, unit: UnitInformation | None) -> Occam:
+    def occam(self, theta: Array, statistics: Array, prior: UnitInformation | None) -> Occam:
         """A class's weight is F about the classes' average covariance, times |Sigma|^(1/2).
 
         The second comes of a flat prior on the mean. The average lies below the data's own
@@ -148,23 +148,23 @@ class Normal(Part):
         """
         completion, precisions = self._complete(theta, rows)
         scores = np.zeros((*theta.shape, len(rows)))
-        pulls, products = scores[:, : self.size], scores[:, self.size : -1]
-        np.matmul(precisions, completion.residuals, out=pulls)
-        pair_products(pulls.swapaxes(0, 1), products.swapaxes(0, 1))
+        mean_scores, products = scores[:, : self.size], scores[:, self.size : -1]
+        np.matmul(precisions, completion.residuals, out=mean_scores)
+        pair_products(mean_scores.swapaxes(0, 1), products.swapaxes(0, 1))
         observed, pattern = completion.observed_precisions(precisions)
         products -= pack(observed).mT[..., pattern if pattern.any() else [0]]
         products *= multiplicities(self.size)[:, None] / 2
         return scores
 
-    def _pull_sums(self, theta: Array, statistics: Array) -> tuple[Array, Array, Array, Array]:
+    def _score_sums(self, theta: Array, statistics: Array) -> tuple[Array, Array, Array, Array]:
         """The arguments of `pattern_information`, were all the rows complete."""
         means, whiteners, _ = self._whiteners(theta)
         precisions, sizes = whiteners.mT @ whiteners, statistics[:, 0]
         centres, scatter = self._moments(theta, statistics)
         shift = (centres - means)[..., None]
-        pulls = sizes[:, None] * (precisions @ shift)[..., 0]
+        mean_scores = sizes[:, None] * (precisions @ shift)[..., 0]
         squares = sizes[:, None, None] * (precisions @ (scatter + shift @ shift.mT) @ precisions)
-        return precisions, sizes, pulls, squares
+        return precisions, sizes, mean_scores, squares
 
     def information(self, theta: Array, statistics: Array, total: Total) -> Array:
         def by_pattern(rows: Rows, z: Array) -> Array:
@@ -172,34 +172,38 @@ class Normal(Part):
             observed, pattern = completion.observed_precisions(precisions)
             order = np.argsort(pattern, kind="stable")
             present, firsts = np.unique(pattern[order], return_index=True)
-            pulls = (precisions @ completion.residuals)[..., order].mT
-            weighted = z[:, order, None] * pulls
-            sums = (z[:, order], weighted, weighted[..., None] * pulls[..., None, :])
+            mean_scores = (precisions @ completion.residuals)[..., order].mT
+            weighted = z[:, order, None] * mean_scores
+            sums = (z[:, order], weighted, weighted[..., None] * mean_scores[..., None, :])
             summed = (np.add.reduceat(values, firsts, axis=1) for values in sums)
             return pattern_information(observed[:, present], *summed)
 
         if self.blanks:
             blocks = total(by_pattern)
         else:
-            blocks = pattern_information(*(s[:, None] for s in self._pull_sums(theta, statistics)))
+            blocks = pattern_information(*(s[:, None] for s in self._score_sums(theta, statistics)))
         return block_diagonal(np.pad(blocks, ((0, 0), (0, 1), (0, 1))))
 
     def tangent_space(self, theta: Array, statistics: Array) -> TangentSpace:
         indices = np.arange(theta.size).reshape(theta.shape)
         if self.model == "VVV":
             return TangentSpace(indices[:, :-1].ravel())
-        precisions, sizes, _, squares = self._pull_sums(theta, statistics)
+        precisions, sizes, _, squares = self._score_sums(theta, statistics)
         gradients = (squares - sizes[:, None, None] * precisions) / 2
         dependent = DEPENDS_ON_UNITS[COVARIANCE_MODELS.index(self.model)]
         units = np.outer(self._units, self._units) if dependent else np.ones_like(gradients[0])
-        moves, bend = tangent_basis(self._split(theta)[1] * units, gradients / units, self.model)
+        jacobian, curvature = tangent_basis(
+            self._split(theta)[1] * units, gradients / units, self.model
+        )
         entries = self._reported_entries()
-        moves = (moves.reshape(len(theta), -1, len(bend)) / pack(units)[:, None])[:, entries]
+        jacobian = (jacobian.reshape(len(theta), -1, len(curvature)) / pack(units)[:, None])[
+            :, entries
+        ]
         means = len(theta) * self.size
-        basis = np.pad(moves.reshape(-1, len(bend)), (means, 0))
+        basis = np.pad(jacobian.reshape(-1, len(curvature)), (means, 0))
         basis[:means, :means] = np.eye(means)
         moving = np.r_[indices[:, : self.size].ravel(), indices[:, self.size + entries].ravel()]
-        return TangentSpace(moving, basis, np.pad(bend, (means, 0)))
+        return TangentSpace(moving, basis, np.pad(curvature, (means, 0)))
 
     def undetermined(self, theta: Array, statistics: Array, total: Total, slack: float) -> Array:
         """The covariance of two variables that no row has together, where nothing else sets it."""

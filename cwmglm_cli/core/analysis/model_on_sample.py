@@ -19,7 +19,7 @@ from cwmglm_cli.core.rows import Rows
 from cwmglm_cli.core.specification import Specification
 
 
-class Fitted:
+class ModelOnSample:
     """`theta` is (k, width)."""
 
     def __init__(self, model: Model, theta: Array, sample: Sample) -> None:
@@ -35,7 +35,9 @@ class Fitted:
         self.memberships = memberships
 
     @staticmethod
-    def in_order(model: Model, run: Runs, sample: Sample, keep_order: bool = False) -> "Fitted":
+    def in_order(
+        model: Model, run: Runs, sample: Sample, keep_order: bool = False
+    ) -> "ModelOnSample":
         """Classes by decreasing prior, after any that the user has named. Ties go by estimates."""
         theta, s = run.theta[0], model.specification
         if not (s.initial or keep_order):
@@ -46,7 +48,7 @@ class Fitted:
                     np.lexsort([theta[own, model.spans[1].start], -shares[own].round(9)])
                 ]
             theta = theta[order]
-        return Fitted(model, model.arrange(theta), sample)
+        return ModelOnSample(model, model.arrange(theta), sample)
 
     @cached_property
     def statistics(self) -> Array:
@@ -89,7 +91,7 @@ def on_own_sample(
     sources: Shards[Source],
     name: str = "the model",
     specification: Specification | None = None,
-) -> Fitted:
+) -> ModelOnSample:
     """The result on the data that it was fitted to. Other data are refused.
 
     `specification` may ask for more columns than the fit's own.
@@ -100,7 +102,7 @@ def on_own_sample(
             f"{fit.imputations} imputations. show, lincom, test, table, predict and plot take it."
         )
     sample, counts = sample_under(fit.codebook, sources, specification or fit.specification)
-    fitted = Fitted(*restore(fit, bool(counts.modelled_blanks)), sample)
+    fitted = ModelOnSample(*restore(fit, bool(counts.modelled_blanks)), sample)
     n = fitted.observations(counts)
     posterior, refusal = fitted.posterior, f"These are not the data that {name} was fitted to"
     cluster = specification and specification.cluster
