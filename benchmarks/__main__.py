@@ -24,6 +24,11 @@ BENCHMARKS = {
     "S12": "repeated:growth_mixture",
     "S13": "repeated:trajectories",
     "S14": "repeated:many_subjects",
+    "S15": "large_data:many_variables",
+    "S16": "release:run",
+    "responses": "commands:families",
+    "commands": "commands:commands",
+    "formats": "commands:formats",
     "subject-coverage": "repeated:coverage",
     "three-step": "three_step:run",
     "search": "search:run",
@@ -59,7 +64,7 @@ def _arguments() -> argparse.Namespace:
         "--data",
         type=Path,
         default=ROOT.parent / "shared" / "data",
-        help="the folder that holds covid.dta and multinorm.dta",
+        help="the folder that holds covid.dta and the other files that README.md names",
     )
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.names if name not in BENCHMARKS]:

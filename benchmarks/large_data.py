@@ -1,4 +1,4 @@
-"""S4, S5 and S8: a million rows and more, with 8 normal variables and 5 classes."""
+"""S4, S5, S8 and S15: a million simulated rows and more."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -59,6 +59,24 @@ def normal_mixture(settings: Settings) -> Iterator[Row]:
     seconds = command.seconds, script.seconds - script.result["uncharged"]
     logliks = command.result["loglik"], script.result["loglik"]
     yield comparison("S4", "The same: whole command, `--vce none`", name, seconds, 3, logliks)
+
+
+def many_variables(settings: Settings) -> Iterator[Row]:
+    """S15."""
+    require_python("sklearn")
+    rows, variables, k = settings.size(1_000_000, 30_000), 11, 4
+    data = simulated_file(settings, {"rows": rows, "variables": variables, "k": k})
+    options = flags({"xnormal": "x*", "k": k, "vce": "none", "format": "json"})
+    ours = median_run(lambda: cwmglm("fit", data, *options), settings.size(3, 1))
+    peer = call("benchmarks.timing:scikit_learn_fit", data, variables, k)
+    yield comparison(
+        "S15",
+        f"{rows:,} rows, {variables} normal variables, k={k}, `--vce none`",
+        "scikit-learn `GaussianMixture`",
+        (ours.seconds, peer.seconds - peer.result["uncharged"]),
+        6,
+        (ours.result["loglik"], peer.result["loglik"]),
+    )
 
 
 def poisson_response(settings: Settings) -> Iterator[Row]:

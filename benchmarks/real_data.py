@@ -86,7 +86,7 @@ def profiles(settings: Settings) -> Iterator[Row]:
         peer = median_run(lambda path=path: rscript("mclust.R", path, 9), settings.size(3, 1))
         own = {(cell["k"], cell["vcov"]): cell for cell in ours.result["models"]}
         best = min(peer.result, key=lambda cell: cell["bic"])
-        gain = best["bic"] - ours.result["best"]["bic"]
+        gain = best["bic"] - ours.result["best"]["criteria"]["bic"]
         yield comparison(
             "S9",
             f"Default `select`, k 1 to 9, 14 models, {study}",

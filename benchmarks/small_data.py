@@ -57,7 +57,7 @@ def default_fit(settings: Settings) -> Iterator[Row]:
         "Default `fit`, `covid.dta`, k=3",
         f"flexmix, best of {starts} starts",
         (ours.seconds, peer.seconds),
-        10,
+        25,
         (ours.result["loglik"], peer.result["loglik"]),
     )
 

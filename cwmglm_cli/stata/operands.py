@@ -112,14 +112,7 @@ def read_column(frame: pd.DataFrame, name: str) -> Operand:
     if kind in ("date", "time"):
         return replace(operand, values=as_numbers(column), temporal=kind)
     if kind == "number":
-        period = (own["stata_formats"] or "").lstrip("%-")[:2] in (
-            "tw",
-            "tm",
-            "tq",
-            "th",
-            "ty",
-            "tb",
-        )
+        period = (own["stata_formats"] or "").lstrip("%-")[:2] in ("tw", "tm", "tq", "th")
         return replace(operand, values=as_numbers(column), temporal="period" * period)
     levels = tuple(column.cat.categories) if kind == "category" else ()
     cells = column if isinstance(column.dtype, pd.StringDtype) else as_text(column)
