@@ -136,7 +136,7 @@ def test_a_posterior_left_from_a_larger_model_is_pointed_out(cwmglm):
 
 def test_a_blank_row_is_not_said_to_have_a_weight(cwmglm):
     out = cwmglm("fit penguins.csv --xnormal bill_depth_mm,body_mass_g --k 1 --missing em").out
-    assert "2 dropped (all blank)" in out
+    assert "2 dropped (all missing)" in out
 
 
 def add_a_column(path):

@@ -179,4 +179,4 @@ def test_a_file_without_blanks_comes_back_as_it_is(impute_command):
     two_classes(50).to_csv("in.csv", index=False)
     code, out, messages = impute_command("in.csv")
     assert (code, out) == (0, Path("in.csv").read_bytes().decode())
-    assert "no blanks" in messages
+    assert "no missing values" in messages

@@ -187,7 +187,7 @@ def test_successes_out_of_several_trials_get_their_mean():
     known = frame.dropna(subset=["won", "tries"])
     expected = frame.won.fillna(frame.tries * known.won.sum() / known.tries.sum()).round()
     assert result.data.won.tolist() == pytest.approx(expected.tolist(), nan_ok=True)
-    assert "Still blank" in result.warnings[-1]
+    assert "Still missing" in result.warnings[-1]
 
 
 def test_fewer_rows_than_variables_get_diagonal_covariances():
@@ -202,7 +202,7 @@ def test_fewer_rows_than_variables_get_diagonal_covariances():
     [
         ({"m": 0}, "--m must be a whole number from 1 to 1,000"),
         ({"m": 2, "fweight": "visits"}, "--m cannot be combined with --fweight"),
-        ({"xnormal": "a", "concomitant": "b"}, "b has blanks"),
+        ({"xnormal": "a", "concomitant": "b"}, "b has missing values"),
         ({"xnormal": "aa"}, "no variable 'aa'"),
         ({"y": "y", "family": "gaussian t"}, "--family takes one value"),
         ({"xnormal": "region"}, "region has the text"),

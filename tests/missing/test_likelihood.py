@@ -117,7 +117,7 @@ def test_the_header_reports_what_is_missing(gappy):
 
 @pytest.mark.parametrize("options", [{"y": "y", "xnormal": "b"}, {"y": "y", "x": "a i.region"}])
 def test_a_blank_regressor_is_refused(gappy, options):
-    with pytest.raises(InputError, match=r"is a regressor and is blank.*impute --m"):
+    with pytest.raises(InputError, match=r"is a regressor and is missing.*impute --m"):
         fit(gappy[0], missing="em", **options)
 
 

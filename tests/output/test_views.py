@@ -38,14 +38,14 @@ def titles(model, **options):
 
 def test_the_classes_and_coefficients_lead_and_tables_can_be_left_out(model):
     assert titles(model) == [
-        *("Cluster-weighted", "Priors", "Mean of", "Regression", "Concomitant", "Wald", "Marginal"),
+        *("Cluster-weighted", "Priors", "Mean of", "Regression", "Class", "Wald", "Marginal"),
         *("Mean", "Classes", "Local", "Global", "Information", "Estimation", "Variables"),
     ]
     for switch, gone in {
         "noclustertable": {"Mean"},
         "nodeviance": {"Local", "Global"},
         "nomarginal": {"Marginal"},
-        "noregtable": {"Mean of", "Regression", "Concomitant", "Wald"},
+        "noregtable": {"Mean of", "Regression", "Class", "Wald"},
     }.items():
         assert set(titles(model)) - set(titles(model, **{switch: True})) == gone
 
@@ -71,7 +71,7 @@ def test_one_class_prints_least_squares():
 def test_each_parameter_is_under_its_own_class(model, format):
     found = []
     for table in fit_views.tables(model, View(format)):
-        if table.title.startswith(("Marginal", "Regression", "Concomitant")):
+        if table.title.startswith(("Marginal", "Regression", "Class membership")):
             heading = ""
             for row in table.rows:
                 if isinstance(row, str):

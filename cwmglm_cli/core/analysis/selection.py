@@ -81,7 +81,7 @@ class _FamilyGrid:
     def fit_contenders(
         self, threshold: float, leaders: Sequence[Candidate], criterion: str
     ) -> bool:
-        """Search fully the `leaders`, and any cell that may beat `threshold`. False if none is.
+        """Search fully the `leaders`, and cells that may beat `threshold`. False if none is.
 
         The brief search may have missed as much in any cell as it is seen to have missed in one.
         """
