@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from scipy import signal, stats
 
-from cwmglm_cli.core.dp.diagnostics import diagnose, has_mixed
+from cwmglm_cli.core.dp.diagnostics import diagnose, has_mixed, is_stuck
 from cwmglm_cli.core.dp.partition import point_partition
+from cwmglm_cli.core.dp.results import Diagnostic
 from tests.dp.test_enumeration import PARTITIONS
 
 
@@ -63,3 +64,8 @@ def test_effective_sample_size_of_an_autoregression(correlation):
 )
 def test_chains_that_disagree_have_not_mixed(spoil):
     assert not has_mixed(diagnose("x", spoil(np.random.default_rng(0).normal(size=(4, 500)))))
+
+
+@pytest.mark.parametrize(("ess", "stuck"), [(8.0, True), (20.0, False), (None, False)])
+def test_chains_are_stuck_if_four_times_the_length_would_not_give_half_the_ess(ess, stuck):
+    assert is_stuck([Diagnostic("k", 5.0, 1.4, ess)], 4) == stuck
