@@ -164,11 +164,11 @@ class Model:
 
     def shrunk_to_pooled(self, theta: Array, pooled: Array) -> Array:
         """Parameters that can move in every direction once they meet more rows."""
-        loosened = [
+        shrunk = [
             part.shrunk_to_pooled(own, pooled[..., self.span(part)])
             for part, own in self.split(theta)
         ]
-        return np.concatenate(loosened, axis=-1)
+        return np.concatenate(shrunk, axis=-1)
 
     def off_boundary(self, theta: Array) -> Array:
         """Parameters that are just off any boundary on which EM could stall."""

@@ -41,7 +41,7 @@ def test_the_point_partition_is_better_than_any_draw():
     assert point_partition(labels, counts).tolist() == truth.tolist()
 
 
-@pytest.mark.parametrize("memory", [0, 0.5, 0.9])
+@pytest.mark.parametrize("correlation", [0, 0.5, 0.9])
 def test_effective_sample_size_of_an_autoregression(correlation):
     chains = signal.lfilter(
         [1], [1, -correlation], np.random.default_rng(0).normal(size=(4, 10_000))

@@ -196,7 +196,7 @@ def _invert(observed: Array, complete: Array) -> tuple[Array, Array]:
         matrix[~np.isfinite(matrix)] = 0
     # tr(observed⁻¹ complete) is the sum of 1/share over the directions, so it bounds the least.
     inverse = _positive_inverse(observed)
-    if inverse is not None and np.vdot(inverse, complete) < 1 / _LEAST_SHARE:
+    if inverse is not None and 0 < np.vdot(inverse, complete) < 1 / _LEAST_SHARE:
         inverse /= spread
         inverse /= spread[:, None]
         return inverse, np.zeros((len(spread), 0))

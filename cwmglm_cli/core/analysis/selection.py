@@ -90,7 +90,7 @@ class _FamilyGrid:
             key for key, best_case in best_cases.items() if best_case - self._allowance <= threshold
         }
         near |= {self.key(c.k, c.vcov) for c in leaders if c.family == self.name}
-        # The best go first, since they may lower the bar. A larger k takes longer to fit.
+        # The best go first, since they may lower the threshold. A larger k takes longer to fit.
         cells = sorted(near - self.grid.final, key=lambda key: (best_cases[key], key))[:_AT_A_TIME]
         cells.sort(reverse=True)
         if cells:

@@ -13,7 +13,7 @@ from cwmglm_cli.core.arrays import Array
 
 
 def normals(old: Array, correlation: float, rng: np.random.Generator) -> Array:
-    """Standard normals: memory * old + sqrt(1 - memory²) * noise."""
+    """Standard normals: c * old + sqrt(1 - c²) * noise, for the correlation c."""
     new: Array = correlation * old + rng.normal(
         0, math.sqrt(1 - correlation * correlation), old.shape
     )

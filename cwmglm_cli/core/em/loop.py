@@ -104,7 +104,7 @@ class _Loop:
         theta = self.model.m_step(origin[..., :width], origin[..., width:], control)
         point, loglik = self.expect(theta, state.numbers)
         gain = loglik - state.loglik
-        kept, rounding = gain >= 0, 1e-11 + 2e-15 * np.abs(state.loglik)
+        kept, rounding = gain >= 0, 1e-11 + 2e-15 * np.abs(loglik)
         state.step_length = np.minimum(1.0, state.step_length * (1 + kept))
         if not (rose := gain > rounding).all() and (idle := ~rose & (state.momentum == 0)).any():
             self.check_idle(state, idle, gain, rounding)

@@ -153,7 +153,7 @@ class _Categories(Counted):
         return np.add.reduceat(statistics, self._firsts, axis=-1)[..., self._owners]
 
     def _normalised(self, theta: Array) -> Array:
-        return np.asarray(theta / self.totals(theta))
+        return np.asarray(theta / (self.totals(theta) + TINY))
 
     def free_count(self, k: int) -> int:
         return k * (self.width - len(self.variables))

@@ -91,7 +91,7 @@ class Variances:
         return np.asarray(information - hessian)
 
     def hessian_in_u(self, gradient_in_d: Array) -> Array:
-        """The Hessian of tr(pull U'U) in the entries of U."""
+        """The Hessian of tr(P U'U) in the entries of U."""
         rows, columns = upper_triangle(self.size)
         return np.asarray(
             2 * (rows[:, None] == rows) * gradient_in_d[..., columns[:, None], columns]

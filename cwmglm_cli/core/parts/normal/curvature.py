@@ -106,10 +106,10 @@ def _sharing(model: str, k: int, size: int) -> Array:
     """How each free parameter moves each class's log variances and planes."""
     planes = size * (size - 1) // 2 if model[2] != "I" else 0
     unit = np.eye(size + planes)
-    jacobian = (
+    moves = (
         unit[:, :size].sum(axis=1, keepdims=True),
         unit[:, 1:size] - unit[:, :1],
         unit[:, size:],
     )
     copies = {"I": np.ones((k, 0)), "E": np.ones((k, 1)), "V": np.eye(k)}
-    return np.hstack([np.kron(copies[x], move) for x, move in zip(model, jacobian, strict=True)])
+    return np.hstack([np.kron(copies[x], move) for x, move in zip(model, moves, strict=True)])
