@@ -54,7 +54,10 @@ def intervals(seed: int, family: str, rows: int) -> Row | None:
         fits["bootstrap"] = bootstrap(fits["oim"], data, reps=_BOOTSTRAP_REPS, seed=seed, jobs=1)
     except FitError:
         return None
-    covered = {name: list(map(_covers, one.estimate_rows())) for name, one in fits.items()}
+    covered = {
+        name: [_covers(row) for row in one.estimate_rows() if row["block"] != "response"]
+        for name, one in fits.items()
+    }
     return {"covered": covered, "entropy": fits["oim"].entropy}
 
 
