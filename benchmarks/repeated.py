@@ -32,7 +32,7 @@ _GROWTH_STUDIES = {
 _COUNT_STUDIES = {
     "COUNT/rwm5yr": ("id", "year", "docvis"),
     "MASS/epil": ("subject", "period", "y"),
-    "Ecdat/PatentsHGH": ("obsno", "year", "pat"),
+    "wooldridge/airfare": ("id", "year", "passen"),
     "Ecdat/PatentsRD": ("fi", "year", "patent"),
     "AER/Fatalities": ("state", "year", "nfatal"),
     "wooldridge/countymurders": ("countyid", "year", "murders"),
