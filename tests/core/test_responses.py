@@ -56,7 +56,7 @@ def scipy_parts(fit, data):
     extras = [value for name, value in constants.items() if name not in ("_cons", "w")]
     extras = [np.exp(linear(fit, "dispersion", data)), *extras] if s.dispersion else extras
     zero = special.expit(linear(fit, "inflate", data)) if s.inflate else 0.0
-    mean = INVERSE_LINKS[load_family(s.family).scale](linear(fit, "glm", data))
+    mean = INVERSE_LINKS[load_family(s.family).default_link](linear(fit, "glm", data))
     return SCIPY[s.family](mean, *extras, *[zero] * bool(s.inflate and not s.hurdle)), zero
 
 

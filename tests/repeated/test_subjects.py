@@ -31,7 +31,7 @@ def test_every_family_multiplies_over_a_subjects_rows(family):
     data["id"] = data.groupby("second").cumcount() // 6 * 2 + data["second"]
     fit = cwm.fit(data, y="y", x="x", family=family, id="id", initial="second", vce="none")
     if family in SCIPY:
-        means = INVERSE_LINKS[load_family(family).scale](
+        means = INVERSE_LINKS[load_family(family).default_link](
             by_class(fit, "glm") @ [np.ones(len(data)), data["x"]]
         )
         classes = zip(means, by_class(fit, "dispersion"), strict=True)

@@ -24,6 +24,7 @@ ROUGH_TOLERANCE = 0.02
 """Enough to rank runs, but not to report one."""
 # A little more momentum than is best on a quadratic gets away from saddles sooner.
 _BOLDNESS = 1.3
+_MOST_GAINS_TO_COME = 1000
 _SWEEPS_AT_START = 5
 _MOST_SWEEPS = 20
 _PASSES_FOR_HALVING = 6
@@ -145,9 +146,14 @@ class _Loop:
         A fast mode can hide a slow one from the rule. So the last fifth of the run must have gained
         less than the tolerance too, and a tolerance for reporting is met ten times over.
         """
-        allowed = self.tolerance / (10 if self.tolerance < ROUGH_TOLERANCE else 1)
+        fine = self.tolerance < ROUGH_TOLERANCE
+        allowed = self.tolerance / (10 if fine else 1)
         for index in np.flatnonzero(gain < allowed * (1 - rate)).tolist():
             trace = self.runs.traces[state.numbers[index]]
+            # Gains all but vanish near a saddle. A run of t iterations with momentum shows that
+            # plain EM may need t² more gains like the last.
+            if fine and gain[index] * min(len(trace) ** 2, _MOST_GAINS_TO_COME) >= allowed:
+                continue
             window = min(len(trace) - 1, max(3, len(trace) // 5))
             state.converged[index] |= trace[-1] - trace[-1 - window] < allowed
 
