@@ -42,14 +42,14 @@ class _FreeDirections:
         model = fitted.model
         flat = np.arange(fitted.theta.size).reshape(fitted.theta.shape)
         self.size = flat.size
-        self.places = [flat[:, span].ravel() for span in model.spans]
+        by_part = [flat[:, span].ravel() for span in model.spans]
         spaces = [part.tangent_space(*fitted.of(part)[:2]) for part in model.parts]
         self._spaces = [_without(*pair) for pair in zip(spaces, undetermined, strict=True)]
         counts = [len(c.moving) if c.basis is None else c.basis.shape[1] for c in self._spaces]
         self.count = sum(counts)
         self._blocks = [
             (places[space.moving], space.basis, span)
-            for places, space, span in zip(self.places, self._spaces, spans(counts), strict=True)
+            for places, space, span in zip(by_part, self._spaces, spans(counts), strict=True)
         ]
 
     def lift(self, matrix: Array) -> Array:

@@ -95,34 +95,33 @@ def _expectations(
     log_joint, statistics = model.log_joint([array[tile] for array in request.prepared], digest)
     rows, numbers = digest.rows, request.numbers[tile]
     weights = rows.weights if request.weights is None else request.weights[numbers, rows.span]
-    if request.fixed is None and request.posteriors_at is None and not model.specification.hard:
-        z, objective = log_joint, normalise_logs(log_joint, 1.0 if weights is None else weights)
+    scale = 1.0 if weights is None else weights
+    if request.fixed is not None:
+        z = request.fixed(rows, numbers)
+        if rows.known is not None and digest.exclusions is not None:
+            z = np.where(rows.known >= 0, digest.exclusions == 0, z)
+        objective, z = dot(z, log_joint, axis=1), _weighted(z, scale)
+    elif request.posteriors_at is not None:
+        held = model.log_joint([array[tile] for array in request.posteriors_at], digest)[0]
+        log_joint -= held
+        z, objective = _posteriors(model, held, 1.0)
+        objective, z = objective + dot(z, log_joint, axis=1), _weighted(z, scale)
     else:
-        z, objective = _held_memberships(model, request, digest, tile, log_joint)
-        z = z if weights is None else z * weights[..., None, :]
+        z, objective = _posteriors(model, log_joint, scale)
     objective += digest.constant
     total = objective.sum(axis=-1) if weights is None else np.vecdot(objective, weights)
     return total, statistics(z)
 
 
-def _held_memberships(
-    model: Model, request: _Request, digest: Digest, tile: slice, log_joint: Array
-) -> tuple[Array, Array]:
-    """z that is fixed, hard, or from other parameters, and each row's objective under it."""
-    if request.fixed is not None:
-        z, known = request.fixed(digest.rows, request.numbers[tile]), digest.rows.known
-        if known is not None and digest.exclusions is not None:
-            z = np.where(known >= 0, digest.exclusions == 0, z)
-        return z, dot(z, log_joint, axis=1)
-    if request.posteriors_at is None:
-        return modal_indicators(log_joint), log_joint.max(axis=1)
-    z = model.log_joint([array[tile] for array in request.posteriors_at], digest)[0]
-    log_joint -= z
+def _posteriors(model: Model, log_joint: Array, weights: Array | float) -> tuple[Array, Array]:
+    """z times the weights, which may overwrite `log_joint`, and each row's log-likelihood."""
     if model.specification.hard:
-        z, objective = modal_indicators(z), z.max(axis=1)
-    else:
-        objective = normalise_logs(z)
-    return z, objective + dot(z, log_joint, axis=1)
+        return _weighted(modal_indicators(log_joint), weights), log_joint.max(axis=1)
+    return log_joint, normalise_logs(log_joint, weights)
+
+
+def _weighted(z: Array, weights: Array | float) -> Array:
+    return z if isinstance(weights, float) else np.asarray(z * weights[..., None, :])
 
 
 def modal_indicators(scores: Array) -> Array:
