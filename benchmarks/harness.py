@@ -19,9 +19,8 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-T = TypeVar("T")
 Row = dict[str, Any]
 """Values by column heading. Consecutive rows with the same headings print as one table."""
 
@@ -47,7 +46,7 @@ class Settings:
     scratch: Path
     """A folder that is removed at the end."""
 
-    def size(self, full: T, quick: T) -> T:
+    def size[T](self, full: T, quick: T) -> T:
         """The one that applies."""
         return quick if self.quick else full
 

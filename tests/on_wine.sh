@@ -11,7 +11,7 @@ export WINEPREFIX="$folder/wine" WINEDEBUG=-all
 export WINEDLLOVERRIDES="ucrtbase=n,b"
 
 if [ ! -e "$folder/ready" ]; then
-    micromamba create -qy -p "$folder/python" --platform win-64 -c conda-forge python=3.12 pip
+    micromamba create -qy -p "$folder/python" --platform win-64 -c conda-forge python=3.15 pip
     rm "$folder/python/DLLs/_wmi.pyd" # It calls a function that Wine 8 lacks.
     wine winecfg -v win10
     # Libraries in Rust take their random numbers from one that it lacks too.
@@ -22,7 +22,7 @@ __declspec(dllexport) int ProcessPrng(void *to, unsigned long long n) { return S
 END
     # This pip resolves for Linux, so the packages that only Windows needs are named.
     python3 -m pip install -q --target "$folder/python/Lib/site-packages" --platform win_amd64 \
-        --python-version 3.12 --only-binary=:all: --ignore-requires-python \
+        --python-version 3.15 --only-binary=:all: --ignore-requires-python \
         ".[excel,rds]" colorama tzdata pytest hypothesis
     rm -r "$folder"/python/Lib/site-packages/cwmglm_cli*
     touch "$folder/ready"

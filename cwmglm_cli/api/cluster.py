@@ -6,14 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from importlib import import_module, metadata
-from typing import Any, TypeVar
+from typing import Any
 
 from cwmglm_cli.core.data.sample import Shards
 from cwmglm_cli.core.errors import FitError, InputError
 from cwmglm_cli.core.runtime import checkpoint, running
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 _DISTRIBUTION = "cwmglm-cli"
 _CONNECT_SECONDS = 2
@@ -23,7 +20,7 @@ _LARGE_FUNCTION_BYTES = 2**20
 
 
 @contextmanager
-def connect(address: str) -> Iterator["Cluster"]:
+def connect(address: str) -> Iterator[Cluster]:
     """The cluster at `address`. Leaving, as on Ctrl-C, cancels its tasks and frees its shards."""
     try:
         import dask.config
@@ -88,12 +85,12 @@ class Cluster:
 
     client: Any
 
-    def schedule(self, function: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
+    def schedule[T, U](self, function: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
         """The core's `Scheduler`: results in order."""
         for future in self._submit_items("task", function, items):
             yield _finished(future).result()
 
-    def load(self, function: Callable[[T], U], items: Sequence[T]) -> Shards[U]:
+    def load[T, U](self, function: Callable[[T], U], items: Sequence[T]) -> Shards[U]:
         """Shards that the workers make, and keep."""
         futures = self._submit_items("load", function, items)
         return ClusterShards(self, futures, futures)
@@ -107,12 +104,12 @@ class Cluster:
         count = len(inputs[0])
         return self.client.map(_work, [sent] * count, *inputs, key=f"cwmglm-{name}", pure=False)
 
-    def _submit_items(self, name: str, function: Callable[[T], Any], items: Sequence[T]) -> Any:
+    def _submit_items[T](self, name: str, function: Callable[[T], Any], items: Sequence[T]) -> Any:
         return self.submit(name, lambda item: function(pickle.loads(item)), [*map(_packed, items)])
 
 
 @dataclass(frozen=True)
-class ClusterShards(Shards[T]):
+class ClusterShards[T](Shards[T]):
     """The core's `Shards`, as futures."""
 
     cluster: Cluster
@@ -120,11 +117,11 @@ class ClusterShards(Shards[T]):
     origins: Sequence[Any]
     """The frames that were read. Dask knows their size, and so brings tasks to them."""
 
-    def map(self, function: Callable[[T], U]) -> Shards[U]:
+    def map[U](self, function: Callable[[T], U]) -> Shards[U]:
         futures = self.cluster.submit("map", function, self.futures, self.origins)
         return ClusterShards(self.cluster, futures, self.origins)
 
-    def collect(self, function: Callable[[T], U]) -> list[U]:
+    def collect[U](self, function: Callable[[T], U]) -> list[U]:
         futures = self.cluster.submit("collect", function, self.futures, self.origins)
         return list(self.cluster.client.gather([*map(_finished, futures)]))
 

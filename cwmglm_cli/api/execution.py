@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, TypeAlias
 
 import pandas as pd
 
@@ -16,15 +15,13 @@ from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.runtime import Progress, running
 from cwmglm_cli.core.specification import Specification
 from cwmglm_cli.stata.rows import select_rows, with_weight
+lazy from cwmglm_cli.api.cluster import Cluster, connect
 
-if TYPE_CHECKING:
-    from cwmglm_cli.api.cluster import Cluster
-
-Data: TypeAlias = pd.DataFrame | str | os.PathLike[str]
+type Data = pd.DataFrame | str | os.PathLike[str]
 """A DataFrame or, with a scheduler, the path of a Parquet data set."""
-Opened: TypeAlias = pd.DataFrame | ParquetData
+type Opened = pd.DataFrame | ParquetData
 
-_cluster: ContextVar["Cluster"] = ContextVar("cluster")
+_cluster: ContextVar[Cluster] = ContextVar("cluster")
 
 
 @contextmanager
@@ -36,8 +33,6 @@ def execution(
         with running(jobs, None, progress):
             yield
         return
-    from cwmglm_cli.api.cluster import connect
-
     with connect(scheduler) as cluster, running(jobs, cluster.schedule, progress):
         token = _cluster.set(cluster)
         try:

@@ -17,6 +17,8 @@ from cwmglm_cli.core.results import Fit, Ranking
 from cwmglm_cli.core.runtime import Progress
 from cwmglm_cli.core.specification import CRITERIA, Specification, whole_number
 from cwmglm_cli.stata.options import ModelOptions, merge_line, order_grid, specify, specify_grid
+lazy from cwmglm_cli.core.analysis.selection import select_model
+lazy from cwmglm_cli.core.imputation.pooling import fit_and_pool
 
 
 @documented
@@ -88,8 +90,6 @@ def select(
 
     >>> select(admissions, xnormal="age bmi", k="1/4").table()
     """
-    from cwmglm_cli.core.analysis.selection import select_model
-
     table = opened(data, scheduler)
     given, unheeded = _model_options(line, options)
     base, ks, vcovs, families = specify_grid(given, column_names(table))
@@ -107,8 +107,6 @@ def select(
 
 
 def _pooled(data: Data, specification: Specification) -> tuple[Fit, list[str]]:
-    from cwmglm_cli.core.imputation.pooling import fit_and_pool
-
     if not isinstance(data, pd.DataFrame):
         raise InputError("--pool needs the imputations as a DataFrame.")
     sources, notes = zip(

@@ -26,6 +26,7 @@ from cwmglm_cli.core.parts.response_rules import checked_family
 from cwmglm_cli.core.results import Fit
 from cwmglm_cli.core.specification import Specification
 from cwmglm_cli.stata.options import specify_grid
+lazy from cwmglm_cli.core.analysis.selection import select_model
 
 _DEFAULT_CLASS_COUNTS = "1/9"
 # For draws, the classes only sort the rows for the regressions, so a few rough ones will do.
@@ -135,8 +136,6 @@ class Planner:
         return self._whole_search(replace(s, initialize="auto"), ks, vcovs)
 
     def _whole_search(self, s: Specification, ks: Sequence[int], vcovs: Sequence[str]) -> Fit:
-        from cwmglm_cli.core.analysis.selection import select_model
-
         sources, _ = sources_of(self.data, s)
         if len(ks) * len(vcovs) == 1:
             return fit_model(encode(sources, s))

@@ -18,6 +18,7 @@ from cwmglm_cli.output.journal.layout import JournalTable
 from cwmglm_cli.output.view import View
 from cwmglm_cli.stata.values import names_in, words
 from cwmglm_cli.stata.varlist import Varlist
+lazy from cwmglm_cli.output.html import rendered
 
 SUFFIXES = (".docx", ".tex", ".html", ".md", ".xlsx")
 
@@ -81,8 +82,6 @@ def _write(result: JournalTable, path: Path) -> None:
         if (suffix := path.suffix.lower()) in writers:
             resolve_name(f"cwmglm_cli.output.journal.{writers[suffix]}")(result, draft)
         elif suffix == ".html":
-            from cwmglm_cli.output.html import rendered
-
             draft.write_text(rendered("journal", table=result, page=True), "utf-8")
         else:
             draft.write_text(

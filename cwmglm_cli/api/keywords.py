@@ -4,14 +4,13 @@ Those of a model are declared in `Specification`. Light to import: `--help` read
 """
 
 import re
+from annotationlib import Format
 from collections.abc import Callable
 from inspect import getdoc, signature
 from textwrap import fill
-from typing import Any, TypeVar
+from typing import Any
 
 from cwmglm_cli.core.specification import CRITERIA, DECLARED
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 HELP = {
     "no_header": "The data have no header row; columns are v1, v2, ...",
@@ -44,13 +43,15 @@ COLUMN_KEYWORDS = ("posterior", "map", "yhat")
 CHOICES = {"decimal": ("point", "comma"), "date_order": ("dmy", "mdy"), "criterion": CRITERIA}
 
 
-def documented(function: Function) -> Function:
+def documented[Function: Callable[..., Any]](function: Function) -> Function:
     """Add the keywords that a docstring does not describe, at the end of its `Args`.
 
     An undescribed `**options` stands for every option of a model.
     """
     if text := getdoc(function):
-        names = [name for name in signature(function).parameters if not _describes(text, name)]
+        # Evaluating the annotations would load what their modules import lazily.
+        parameters = signature(function, annotation_format=Format.STRING).parameters
+        names = [name for name in parameters if not _describes(text, name)]
         names = [one for name in names for one in (DECLARED if name == "options" else [name])]
         function.__doc__ = text.replace(
             "\n\nReturns:", "".join(map(_entry, names)) + "\n\nReturns:"

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.figure import Figure
 
 from cwmglm_cli.api.display import with_class_names
 from cwmglm_cli.api.execution import execution, source_of, sources_of, weight_column
@@ -30,12 +30,12 @@ from cwmglm_cli.output.figures.files import file_format
 from cwmglm_cli.output.figures.request import Request
 from cwmglm_cli.output.view import View
 from cwmglm_cli.stata.rows import with_weight
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from cwmglm_cli.output.figures.dp_scene import DPScene
-    from cwmglm_cli.output.figures.scene import Scene
+lazy from cwmglm_cli.output.figures.dp_scene import DPScene
+lazy from cwmglm_cli.output.figures.scene import Scene
+lazy from cwmglm_cli.output.figures.style import render
+lazy from cwmglm_cli.output.report.commands import Origin
+lazy from cwmglm_cli.output.report.dp_page import dp_page
+lazy from cwmglm_cli.output.report.fit_page import fit_page
 
 Drawable = Fit | Ranking | DPFit | DPResult
 
@@ -58,7 +58,7 @@ def plot(
     if_: str | None = None,
     in_: str | None = None,
     jobs: int | None = None,
-) -> "Figure":
+) -> Figure:
     """Draw one figure.
 
     Args:
@@ -111,10 +111,6 @@ def report(
     Returns:
         The page, as HTML.
     """
-    from cwmglm_cli.output.report.commands import Origin
-    from cwmglm_cli.output.report.dp_page import dp_page
-    from cwmglm_cli.output.report.fit_page import fit_page
-
     model = with_class_names(model, class_names)
     view, origin = View(level=level, eform=eform), Origin(str(data_file or Origin.file), reading)
     with execution(jobs):
@@ -125,15 +121,13 @@ def report(
         return dp_page(scene, origin, view).html()
 
 
-def save_figure(figure: "Figure", path: str | Path) -> None:
+def save_figure(figure: Figure, path: str | Path) -> None:
     """Write a figure atomically.
 
     Args:
         figure: What `plot` returned.
         path: A .png, .svg or .pdf file, which is overwritten.
     """
-    from cwmglm_cli.output.figures.style import render
-
     content = render(figure, file_format(path))
     with atomic_write(path) as draft:
         draft.write_bytes(content)
@@ -176,7 +170,7 @@ def _kind(model: object, name: str | None, request: Request) -> kinds.Kind:
 
 def _scene(
     model: object, data: pd.DataFrame | None, if_: str | None, in_: str | None
-) -> "Scene | DPScene":
+) -> Scene | DPScene:
     """The estimation sample if the data hold it, and otherwise whatever rows they have."""
     fit = _fit_of(model)
     if data is None:
@@ -194,16 +188,12 @@ def _scene(
     return _dp_scene(fit, _dp_rows(fit, data, if_, in_), own=False)
 
 
-def _own_scene(fit: Fit, data: pd.DataFrame) -> "Scene":
-    from cwmglm_cli.output.figures.scene import Scene
-
+def _own_scene(fit: Fit, data: pd.DataFrame) -> Scene:
     sources, _ = sources_of(data, fit.specification)
     return Scene.of(fit, on_own_sample(fit, sources).sample.rows())
 
 
-def _other_scene(fit: Fit, data: pd.DataFrame, if_: str | None, in_: str | None) -> "Scene":
-    from cwmglm_cli.output.figures.scene import Scene
-
+def _other_scene(fit: Fit, data: pd.DataFrame, if_: str | None, in_: str | None) -> Scene:
     s, (model, _) = fit.specification, restore(fit, blanks=True)
     data = with_weight(data, s)
     weight = weight_column(data, s)
@@ -218,13 +208,11 @@ def _other_scene(fit: Fit, data: pd.DataFrame, if_: str | None, in_: str | None)
     return Scene.of(fit, as_subjects(rows, s, fit.codebook.by_row), own=False)
 
 
-def _dp_scene(fit: DPFit, rows: Rows, own: bool, result: DPResult | None = None) -> "DPScene":
-    from cwmglm_cli.output.figures.dp_scene import DPScene
-
+def _dp_scene(fit: DPFit, rows: Rows, own: bool, result: DPResult | None = None) -> DPScene:
     return DPScene.of(fit, rows, own, result)
 
 
-def _result_scene(result: DPResult) -> "DPScene":
+def _result_scene(result: DPResult) -> DPScene:
     return _dp_scene(result.fit, result.rows, True, result)
 
 
@@ -235,7 +223,7 @@ def _dp_rows(fit: DPFit, data: pd.DataFrame, if_: str | None, in_: str | None) -
     return rows
 
 
-def _own_dp_scene(fit: DPFit, data: pd.DataFrame) -> "DPScene":
+def _own_dp_scene(fit: DPFit, data: pd.DataFrame) -> DPScene:
     """A saved model knows its data only by their number and their means."""
     rows = _dp_rows(fit, data, fit.specification.if_, fit.specification.in_)
     refusal = "These are not the data that the model was fitted to"

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -33,15 +32,14 @@ from cwmglm_cli.core.results import Fit
 from cwmglm_cli.core.rows import Rows
 from cwmglm_cli.core.specification import Specification
 from cwmglm_cli.stata.values import number, words
-
-if TYPE_CHECKING:
-    from cwmglm_cli.core.dp.posterior import DPResult
-    from cwmglm_cli.core.dp.results import DPFit
+lazy from cwmglm_cli.api.dp import predict_dp
+lazy from cwmglm_cli.core.dp.posterior import DPResult
+lazy from cwmglm_cli.core.dp.results import DPFit
 
 
 @documented
 def predict(
-    model: "Fit | DPFit | DPResult",
+    model: Fit | DPFit | DPResult,
     data: pd.DataFrame,
     *,
     posterior: str | None = None,
@@ -78,8 +76,6 @@ def predict(
     """
     ends = _survival_times(model, times)
     if not isinstance(model, Fit):
-        from cwmglm_cli.api.dp import predict_dp
-
         named = {"posterior": posterior, "map": map, "yhat": yhat}
         return predict_dp(model, data, named, level, missing, if_, in_, jobs)
     names = (
@@ -122,7 +118,7 @@ def predict(
     return frame
 
 
-def _survival_times(model: "Fit | DPFit | DPResult", times: object) -> list[float]:
+def _survival_times(model: Fit | DPFit | DPResult, times: object) -> list[float]:
     if times is None:
         return []
     if not (isinstance(model, Fit) and model.specification.event):
@@ -175,7 +171,7 @@ def new_columns(
     return layout.frame(_columns(fitted.model, layout, found, names, 95))
 
 
-def prediction_inputs(model: "Fit | DPFit") -> list[str]:
+def prediction_inputs(model: Fit | DPFit) -> list[str]:
     """The variables that `predict` needs. It also reads the response, if the data have it."""
     return model_inputs(Model(model.specification, model.codebook))
 

@@ -67,7 +67,7 @@ def reading_of(options: Mapping[str, Any], hints: Sequence[str]) -> Reading:
         raise InputError(f"--decimal must be . or , (or point or comma), not '{decimal}'.")
     try:
         "".encode("utf-8" if encoding is None else encoding)
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise InputError(
             f"'{encoding}' is not an encoding. Common ones are utf-8, cp1252, cp1250 and gbk."
         ) from None

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,18 +15,14 @@ from cwmglm_cli.core.limits import check_memory
 from cwmglm_cli.core.specification import Specification
 from cwmglm_cli.stata.options import needed_columns
 from cwmglm_cli.stata.rows import row_range, select_rows, with_weight
-
-if TYPE_CHECKING:
-    from cwmglm_cli.api.cluster import Cluster
-    from cwmglm_cli.files.shards import Shard
+lazy from cwmglm_cli.api.cluster import Cluster
+lazy from cwmglm_cli.files.shards import Shard, ShardedParquet, is_parquet
 
 
 class ParquetData:
     """The data's description. No row is read on this machine."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        from cwmglm_cli.files.shards import ShardedParquet, is_parquet
-
         path = Path(path).expanduser()
         if not path.exists():
             raise InputError(f"There is no file {path}.")
@@ -42,7 +38,7 @@ class ParquetData:
         check_memory(3 * 8 * rows * columns, task, "Leave it out, or use a part of the data.")
 
     def sources(
-        self, cluster: "Cluster", specification: Specification
+        self, cluster: Cluster, specification: Specification
     ) -> tuple[Shards[Source], list[str]]:
         """The shards on the workers, and notes on their selection."""
         names, total = needed_columns(specification, self.columns), len(self._table)
@@ -50,7 +46,7 @@ class ParquetData:
         span = row_range(in_, total) if in_ else slice(0, total)
         read = self._table.shard_reader(names)
 
-        def load(shard: "Shard") -> tuple[Source, list[str]]:
+        def load(shard: Shard) -> tuple[Source, list[str]]:
             frame = with_weight(read(shard), specification)
             selected, notes = _select(frame, shard.first_row, total, if_, span)
             return Source(frame, selected, shard.first_row), notes

@@ -3,6 +3,10 @@
 from cwmglm_cli.cli import options as o
 from cwmglm_cli.cli.command import Given, Option, command, pick
 from cwmglm_cli.cli.terminal import progress_bar
+lazy from cwmglm_cli.api import inference
+lazy from cwmglm_cli.cli.inputs import load_fit, open_for_model, read_sample
+lazy from cwmglm_cli.cli.outputs import Outputs
+lazy from cwmglm_cli.stata.varlist import Columns
 
 _RESAMPLING = (
     Option("--reps", "N", "The number of replicates. Default: 250.", "Inference", "number"),
@@ -23,11 +27,6 @@ def bootstrap(given: Given) -> int:
     DATA must be what the model was fitted to. Each replicate starts from the estimate, and its
     classes are matched to the model's.
     """
-    from cwmglm_cli.api import inference
-    from cwmglm_cli.cli.inputs import load_fit, open_for_model, read_sample
-    from cwmglm_cli.cli.outputs import Outputs
-    from cwmglm_cli.stata.varlist import Columns
-
     outputs, model = Outputs(given), load_fit(given["model"])
     with progress_bar() as progress:
         source = open_for_model(given, model)

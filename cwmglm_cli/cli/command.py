@@ -46,7 +46,7 @@ class Command(NamedTuple):
 def command(
     *options: Option, examples: Sequence[str]
 ) -> Callable[[Callable[[Given], int]], Command]:
-    """Declare a command. Import the API inside it, so that its help loads nothing heavy."""
+    """Declare a command. Import the API lazily, so that its help loads nothing heavy."""
     return lambda action: Command(action, options, examples)
 
 

@@ -2,6 +2,9 @@
 
 from cwmglm_cli.cli import options as o
 from cwmglm_cli.cli.command import Given, Option, command, pick
+lazy from cwmglm_cli.api import inference
+lazy from cwmglm_cli.cli.inputs import load_fit, open_source, read_sample
+lazy from cwmglm_cli.cli.outputs import Outputs
 
 
 @command(
@@ -17,10 +20,6 @@ def compare(given: Given) -> int:
     the normal ones jointly normal. So a cluster-weighted model and a mixture of regressions
     compare.
     """
-    from cwmglm_cli.api import inference
-    from cwmglm_cli.cli.inputs import load_fit, open_source, read_sample
-    from cwmglm_cli.cli.outputs import Outputs
-
     outputs, models = Outputs(given), {path: load_fit(path) for path in given["model"]}
     specifications = [model.specification for model in models.values()]
     source = open_source(given, specifications[0].columns, next(iter(models.values())).codebook)

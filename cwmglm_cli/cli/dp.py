@@ -1,10 +1,9 @@
 """`cwmglm dp`."""
 
-from __future__ import annotations
-
 from dataclasses import fields
 from functools import partial
-from typing import TYPE_CHECKING
+
+lazy import pandas as pd
 
 from cwmglm_cli.cli import options as o
 from cwmglm_cli.cli.command import Given, Option, command, pick
@@ -12,14 +11,14 @@ from cwmglm_cli.cli.terminal import progress_bar
 from cwmglm_cli.core.dp.settings import DP_COVARIANCE_MODELS, DP_FAMILIES, Prior
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.limits import MAX_COCLUSTERING_ROWS
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from cwmglm_cli.cli.outputs import Outputs
-    from cwmglm_cli.core.dp.posterior import DPResult
-    from cwmglm_cli.core.specification import Specification
-    from cwmglm_cli.files.reading import DataFile
+lazy from cwmglm_cli.api import dp as api
+lazy from cwmglm_cli.cli.inputs import open_source, present_in, read_columns, read_sample
+lazy from cwmglm_cli.cli.outputs import EXIT_NOT_CONVERGED, Outputs
+lazy from cwmglm_cli.core.dp.posterior import DPResult
+lazy from cwmglm_cli.core.specification import Specification
+lazy from cwmglm_cli.files.reading import DataFile
+lazy from cwmglm_cli.files.writing import write_frame
+lazy from cwmglm_cli.output.dp_matrices import coclustering_table, draws_table
 
 _MODEL = (
     o.Y._replace(help="The response."),
@@ -85,10 +84,6 @@ def dp(given: Given) -> int:
     --posterior, --map or --yhat, DATA gets just those. The exit code is 3 if the chains have not
     mixed.
     """
-    from cwmglm_cli.api import dp as api
-    from cwmglm_cli.cli.inputs import open_source, read_sample
-    from cwmglm_cli.cli.outputs import EXIT_NOT_CONVERGED, Outputs
-
     outputs, options = Outputs(given), pick(given, *_MODEL)
     _check_files(given)
     with progress_bar() as progress:
@@ -131,9 +126,6 @@ def _open_test(
     given: Given, specification: Specification
 ) -> tuple[pd.DataFrame | None, Outputs | None]:
     """The test rows, and what will write them with their predictions."""
-    from cwmglm_cli.cli.inputs import open_source, present_in, read_columns
-    from cwmglm_cli.cli.outputs import Outputs
-
     if given["test"] is None:
         return None, None
     names = [name for name in specification.columns if name != specification.y]
@@ -147,9 +139,6 @@ def _open_test(
 
 
 def _write_matrices(given: Given, result: DPResult, test: pd.DataFrame | None) -> None:
-    from cwmglm_cli.files.writing import write_frame
-    from cwmglm_cli.output.dp_matrices import coclustering_table, draws_table
-
     for name, draws in (("draws", result.mean_draws), ("memberships", result.membership_draws)):
         if given[name]:
             tested = None if test is None else draws(test)

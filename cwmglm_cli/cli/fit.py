@@ -3,6 +3,10 @@
 from cwmglm_cli.cli import options as o
 from cwmglm_cli.cli.command import Given, command, pick
 from cwmglm_cli.cli.terminal import progress_bar
+lazy from cwmglm_cli.api import fitting
+lazy from cwmglm_cli.cli.inputs import model_options, open_source, read_unless_sharded
+lazy from cwmglm_cli.cli.outputs import Outputs
+lazy from cwmglm_cli.stata.options import specify
 
 
 @command(
@@ -28,11 +32,6 @@ def fit(given: Given) -> int:
     A list of variables is one value, split on spaces or commas, or the option repeated. It takes
     Stata's wildcards (x*) and ranges (age-bmi).
     """
-    from cwmglm_cli.api import fitting
-    from cwmglm_cli.cli.inputs import model_options, open_source, read_unless_sharded
-    from cwmglm_cli.cli.outputs import Outputs
-    from cwmglm_cli.stata.options import specify
-
     options = model_options(given)
     outputs = Outputs(given)
     with progress_bar() as progress:

@@ -1,22 +1,35 @@
 """`cwmglm impute`."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pandas as pd
 
 from cwmglm_cli.cli import options as o
 from cwmglm_cli.cli.command import Given, Option, command, pick
 from cwmglm_cli.cli.terminal import progress_bar
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.specification import REPEATED_TOPIC
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from cwmglm_cli.core.imputation.completed import Imputation
-    from cwmglm_cli.core.results import Fit
-    from cwmglm_cli.files.reading import DataFile
+lazy from cwmglm_cli.api import imputation
+lazy from cwmglm_cli.api.imputation_plan import names_variables
+lazy from cwmglm_cli.cli.inputs import (
+    load_fit,
+    model_options,
+    open_source,
+    present_in,
+    read_columns,
+    read_sample,
+    spelling_in,
+)
+lazy from cwmglm_cli.cli.outputs import EXIT_NOT_CONVERGED, Outputs
+lazy from cwmglm_cli.core.imputation.completed import Imputation
+lazy from cwmglm_cli.core.results import Fit
+lazy from cwmglm_cli.files.filling import write_filled
+lazy from cwmglm_cli.files.models import save
+lazy from cwmglm_cli.files.reading import DataFile
+lazy from cwmglm_cli.files.storage import check_storable
+lazy from cwmglm_cli.files.writing import TABLE_SUFFIXES, check_target, write_frame
+lazy from cwmglm_cli.stata.options import specify_grid
 
 _M = Option(
     "--m",
@@ -65,12 +78,6 @@ def impute(given: Given) -> int:
     used. --m draws observed values instead; include every variable of the later analysis, its
     response too, and then use `fit --pool`.
     """
-    from cwmglm_cli.api import imputation
-    from cwmglm_cli.cli.inputs import load_fit, model_options, open_source
-    from cwmglm_cli.cli.outputs import EXIT_NOT_CONVERGED, Outputs
-    from cwmglm_cli.files.models import save
-    from cwmglm_cli.files.writing import TABLE_SUFFIXES, check_target
-
     _take_model_argument(given)
     options, outputs = model_options(given), Outputs(given)
     if given["out"] is None and (given["format"] is None or outputs.view.format == "csv"):
@@ -95,8 +102,6 @@ def impute(given: Given) -> int:
 
 
 def _check_room(given: Given, stored: pd.DataFrame) -> None:
-    from cwmglm_cli.files.storage import check_storable
-
     copies = 1 + given["m"] if isinstance(given["m"], int) else 1
     check_storable(stored, Path(given["out"] or "").suffix.lower(), copies=copies)
 
@@ -110,10 +115,6 @@ def _take_model_argument(given: Given) -> None:
 
 
 def _read(source: DataFile, options: dict[str, Any], model: Fit | None) -> pd.DataFrame:
-    from cwmglm_cli.api.imputation_plan import names_variables
-    from cwmglm_cli.cli.inputs import present_in, read_columns, read_sample
-    from cwmglm_cli.stata.options import specify_grid
-
     if model is None and names_variables(options):
         return read_sample(source, specify_grid(options, source.columns)[0])
     if model is None:
@@ -123,10 +124,6 @@ def _read(source: DataFile, options: dict[str, Any], model: Fit | None) -> pd.Da
 
 
 def _write(source: DataFile, result: Imputation, out: str) -> None:
-    from cwmglm_cli.cli.inputs import spelling_in
-    from cwmglm_cli.files.filling import write_filled
-    from cwmglm_cli.files.writing import write_frame
-
     flags = {spelling_in(source, name) or name: flag for name, flag in result.flags.items()}
     if not result.m:
         write_filled(source, result.data, flags, out)

@@ -1,12 +1,12 @@
 """Open a command's data and saved models, and read only the columns that it needs."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pandas as pd
 
 from cwmglm_cli.api.keywords import COLUMN_KEYWORDS
 from cwmglm_cli.cli.command import Given
@@ -19,13 +19,14 @@ from cwmglm_cli.stata.options import merge_line, name_hints, needed_columns
 from cwmglm_cli.stata.values import names_in
 from cwmglm_cli.stata.varlist import Columns, listed
 from cwmglm_cli.stata.vocabulary import MODEL_OPTIONS, OUTPUT_OPTIONS, READING_OPTIONS, flag
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from cwmglm_cli.core.codebook import Codebook
-    from cwmglm_cli.core.dp.results import DPFit
-    from cwmglm_cli.files.reading import DataFile
+lazy from cwmglm_cli.api.reading import reading_of
+lazy from cwmglm_cli.api.sharding import ParquetData
+lazy from cwmglm_cli.core.codebook import Codebook
+lazy from cwmglm_cli.core.data.types import BY_COLUMN
+lazy from cwmglm_cli.core.dp.results import DPFit
+lazy from cwmglm_cli.files.models import load
+lazy from cwmglm_cli.files.reading import DataFile
+lazy from cwmglm_cli.files.shards import is_parquet
 
 
 def model_options(given: Given) -> dict[str, Any]:
@@ -52,9 +53,6 @@ def open_source(
 
     A fitted model's `codebook` says which columns are text, and what meant missing.
     """
-    from cwmglm_cli.api.reading import reading_of
-    from cwmglm_cli.files.reading import DataFile
-
     reading = reading_of(given, name_hints(hints) if isinstance(hints, Mapping) else hints)
     if codebook:
         as_text = tuple(name for name, variable in codebook.variables.items() if variable.text)
@@ -105,24 +103,18 @@ def read_unless_sharded(
     given: Given, source: DataFile, specification: Specification
 ) -> pd.DataFrame | None:
     """`read_sample`, or None if a cluster's workers are to read the rows and keep them."""
-    if given.get("scheduler") is not None and not source.is_piped:
-        from cwmglm_cli.api.sharding import ParquetData
-        from cwmglm_cli.files.shards import is_parquet
-
-        if is_parquet(source.path):
-            wanting_rows = [
-                name for name in (*COLUMN_KEYWORDS, "plot", "na_values") if given.get(name)
-            ] + ["pool"] * specification.pool
-            if not wanting_rows:
-                return None
-            ParquetData(source.path).check_fits_here(specification, flag(wanting_rows[0]))
+    if given.get("scheduler") is not None and not source.is_piped and is_parquet(source.path):
+        wanting_rows = [
+            name for name in (*COLUMN_KEYWORDS, "plot", "na_values") if given.get(name)
+        ] + ["pool"] * specification.pool
+        if not wanting_rows:
+            return None
+        ParquetData(source.path).check_fits_here(specification, flag(wanting_rows[0]))
     return read_sample(source, specification)
 
 
 def read_columns(source: DataFile, names: Iterable[str]) -> pd.DataFrame:
     """Columns in the file's order, on which ranges depend. `Age` serves for an absent `age`."""
-    from cwmglm_cli.core.data.types import BY_COLUMN
-
     spelt = {name: spelling_in(source, name) or name for name in names}
     position = {name: index for index, name in enumerate(source.columns)}
     frame = source.read(sorted(set(spelt.values()), key=lambda name: position.get(name, -1)))
@@ -166,8 +158,6 @@ def spelling_in(source: DataFile, name: str) -> str | None:
 
 def load_model(path: str) -> Any:
     """A saved model of any kind."""
-    from cwmglm_cli.files.models import load
-
     return load(Path(path).expanduser())
 
 

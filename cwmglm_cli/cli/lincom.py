@@ -2,6 +2,9 @@
 
 from cwmglm_cli.cli import options as o
 from cwmglm_cli.cli.command import Given, Option, command
+lazy from cwmglm_cli.api import postestimation
+lazy from cwmglm_cli.cli.inputs import load_fit, optional_data
+lazy from cwmglm_cli.cli.outputs import Outputs
 
 
 @command(
@@ -18,10 +21,6 @@ def lincom(given: Given) -> int:
     term that no other block has, such as [2]prior, needs none. The operators are + - * / ^, and the
     functions exp, ln, log, log10, sqrt, logit and invlogit.
     """
-    from cwmglm_cli.api import postestimation
-    from cwmglm_cli.cli.inputs import load_fit, optional_data
-    from cwmglm_cli.cli.outputs import Outputs
-
     outputs, model = Outputs(given), load_fit(given["model"])
     data = optional_data(given, model)
     return outputs.deliver(postestimation.lincom(model, given["expression"], data=data))

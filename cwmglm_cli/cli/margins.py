@@ -3,6 +3,9 @@
 from cwmglm_cli.cli import options as o
 from cwmglm_cli.cli.command import Given, Option, command, pick
 from cwmglm_cli.cli.terminal import progress_bar
+lazy from cwmglm_cli.api import postestimation
+lazy from cwmglm_cli.cli.inputs import if_columns, load_fit, open_for_model, read_own_sample
+lazy from cwmglm_cli.cli.outputs import Outputs
 
 _SETTINGS = (
     Option("--dydx", "VARS", "Average marginal effects of these; * is all.", "Margins", "list"),
@@ -33,10 +36,6 @@ def margins(given: Given) -> int:
     DATA must be what the model was fitted to. Where a variable also moves the class probabilities,
     the mixture's effect is split into what acts through the regressions and through the classes.
     """
-    from cwmglm_cli.api import postestimation
-    from cwmglm_cli.cli.inputs import if_columns, load_fit, open_for_model, read_own_sample
-    from cwmglm_cli.cli.outputs import Outputs
-
     outputs, model = Outputs(given), load_fit(given["model"], given["class_names"])
     with progress_bar():
         source = open_for_model(given, model)

@@ -1,13 +1,13 @@
 """What a command prints and writes: planned before the work, and delivered after it."""
 
-from __future__ import annotations
-
 import os
 import sys
 from dataclasses import fields, replace
 from itertools import count
 from shutil import get_terminal_size
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pandas as pd
 
 from cwmglm_cli.api.display import with_class_names
 from cwmglm_cli.cli.command import Given, pick
@@ -18,11 +18,14 @@ from cwmglm_cli.core.results import Fit, Ranking
 from cwmglm_cli.core.specification import Specification
 from cwmglm_cli.output.formats import render, views_of
 from cwmglm_cli.output.view import View
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from cwmglm_cli.files.reading import DataFile
+lazy from cwmglm_cli.api.plots import plot, save_figure
+lazy from cwmglm_cli.api.postestimation import covariance
+lazy from cwmglm_cli.api.prediction import new_columns
+lazy from cwmglm_cli.cli.targets import check_targets
+lazy from cwmglm_cli.core.data.roles import variable_roles
+lazy from cwmglm_cli.files.models import save
+lazy from cwmglm_cli.files.reading import DataFile
+lazy from cwmglm_cli.files.writing import plan_columns, write_frame
 
 EXIT_NOT_CONVERGED = 3
 
@@ -40,8 +43,6 @@ class Outputs:
         if any(given.get(option.name) == "" for option in NEW_COLUMNS):
             raise InputError("--posterior, --map and --yhat each need a name.")
         if any(given.get(name) is not None for name in OUTPUT_FILES):
-            from cwmglm_cli.cli.targets import check_targets
-
             check_targets(given)
 
     @property
@@ -60,9 +61,6 @@ class Outputs:
         if not names and self.writes_data:
             raise InputError("There are no columns to write. Add --posterior, --map or --yhat.")
         if names:
-            from cwmglm_cli.core.data.roles import variable_roles
-            from cwmglm_cli.files.writing import plan_columns
-
             roles = variable_roles(s).items()
             quantities = (n for n, role in roles if role.numeric and not role.most_levels)
             self._quantities = s.columns_of(quantities)
@@ -130,8 +128,6 @@ class Outputs:
     def print_rows(self, rows: pd.DataFrame) -> None:
         """Print a table of data. As CSV it is streamed, since it may be large."""
         if self.view.format == "csv":
-            from cwmglm_cli.files.writing import write_frame
-
             write_frame(rows, "-")
         else:
             self._print(rows)
@@ -145,30 +141,19 @@ class Outputs:
     def _write_files(self, result: Any, model: Any, data: pd.DataFrame | None) -> None:
         given = self.given
         if given.get("save"):
-            from cwmglm_cli.files.models import save
-
             save(model, given["save"])
         self.write_estimates(model)
         if self._writer and isinstance(model, Fit) and data is not None:
-            from cwmglm_cli.api.prediction import new_columns
-
             self.write_columns(new_columns(model, data, **pick(given, *NEW_COLUMNS, JOBS)))
         if given.get("plot"):
-            from cwmglm_cli.api.plots import plot, save_figure
-
             figure = plot(result, data, level=self.view.level, **pick(given, JOBS, *TITLES))
             save_figure(figure, given["plot"])
         if given.get("covariance"):
-            from cwmglm_cli.api.postestimation import covariance
-            from cwmglm_cli.files.writing import write_frame
-
             write_frame(covariance(model, data).reset_index(), given["covariance"])
 
     def write_estimates(self, result: Any) -> None:
         """The file of `--estimates`, if there is one."""
         if self.given.get("estimates"):
-            from cwmglm_cli.files.writing import write_frame
-
             write_frame(views_of(result).frame(result, self.view), self.given["estimates"])
 
 

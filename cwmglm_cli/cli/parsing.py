@@ -13,6 +13,7 @@ from cwmglm_cli.cli.command import Command, Given, Option, load_command
 from cwmglm_cli.cli.help import command_help, main_help, usage
 from cwmglm_cli.cli.terminal import write
 from cwmglm_cli.core.errors import InputError, did_you_mean
+lazy from cwmglm_cli.stata.values import number
 
 _SETTINGS = {"help_option_names": ["--help", "-h"]}
 
@@ -142,7 +143,5 @@ def _value(option: Option, words: Any) -> Any:
         flag = option.flags.split()[0]
         raise InputError(f"{flag} is given twice, as '{first}' and as '{others[0]}'; keep one.")
     if option.kind == "number":
-        from cwmglm_cli.stata.values import number
-
         return number(option.name, first)
     return first

@@ -5,6 +5,18 @@ from cwmglm_cli.cli.command import Given, Option, command, pick
 from cwmglm_cli.cli.terminal import progress_bar
 from cwmglm_cli.output.figures.files import file_format
 from cwmglm_cli.output.figures.kinds import KIND_NAMES
+lazy from cwmglm_cli.api import plots
+lazy from cwmglm_cli.cli.inputs import (
+    columns_if_present,
+    if_columns,
+    load_model,
+    open_for_model,
+    present_in,
+    read_columns,
+    weight_columns,
+)
+lazy from cwmglm_cli.cli.targets import check_targets
+lazy from cwmglm_cli.files.writing import check_target
 
 _SETTINGS = (
     Option(
@@ -55,19 +67,6 @@ def plot(given: Given) -> int:
     response, a pairs plot, the class profiles or stacked bars. DATA may be other rows than the
     model was fitted to.
     """
-    from cwmglm_cli.api import plots
-    from cwmglm_cli.cli.inputs import (
-        columns_if_present,
-        if_columns,
-        load_model,
-        open_for_model,
-        present_in,
-        read_columns,
-        weight_columns,
-    )
-    from cwmglm_cli.cli.targets import check_targets
-    from cwmglm_cli.files.writing import check_target
-
     check_targets(given)
     file_format(given["out"])
     check_target(given["out"], replace=bool(given["replace"]))

@@ -3,6 +3,9 @@
 from cwmglm_cli.cli import options as o
 from cwmglm_cli.cli.command import Given, Option, command, pick
 from cwmglm_cli.cli.terminal import progress_bar, warn
+lazy from cwmglm_cli.api import prediction
+lazy from cwmglm_cli.cli.inputs import if_columns, load_model, open_source, present_in, read_columns
+lazy from cwmglm_cli.cli.outputs import Outputs
 
 _SETTINGS = (
     *(o.IF, o.IN),
@@ -31,16 +34,6 @@ def predict(given: Given) -> int:
     With --id they are the subject's, and a row with no response gets a forecast.
     A model from dp gives the columns that dp itself writes.
     """
-    from cwmglm_cli.api import prediction
-    from cwmglm_cli.cli.inputs import (
-        if_columns,
-        load_model,
-        open_source,
-        present_in,
-        read_columns,
-    )
-    from cwmglm_cli.cli.outputs import Outputs
-
     outputs = Outputs(given | {"format": given["format"] or "csv"})
     model = load_model(given["model"])
     with progress_bar():

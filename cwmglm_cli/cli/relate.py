@@ -3,6 +3,11 @@
 from cwmglm_cli.cli import options as o
 from cwmglm_cli.cli.command import Given, Option, command, pick
 from cwmglm_cli.cli.terminal import progress_bar
+lazy from cwmglm_cli.api import postestimation
+lazy from cwmglm_cli.cli.inputs import load_fit, open_for_model, read_sample
+lazy from cwmglm_cli.cli.outputs import Outputs
+lazy from cwmglm_cli.stata.terms import expand_terms, term_text
+lazy from cwmglm_cli.stata.varlist import Columns
 
 _VARIABLES = (
     Option(
@@ -30,12 +35,6 @@ def relate(given: Given) -> int:
     The classes do not move. The errors of classification are undone, by the BCH method for outcomes
     and the ML method for predictors. DATA must hold the rows that the model was fitted to.
     """
-    from cwmglm_cli.api import postestimation
-    from cwmglm_cli.cli.inputs import load_fit, open_for_model, read_sample
-    from cwmglm_cli.cli.outputs import Outputs
-    from cwmglm_cli.stata.terms import expand_terms, term_text
-    from cwmglm_cli.stata.varlist import Columns
-
     outputs, model = Outputs(given), load_fit(given["model"], given["class_names"])
     with progress_bar():
         source = open_for_model(given, model)

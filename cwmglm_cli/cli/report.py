@@ -3,6 +3,11 @@
 from cwmglm_cli.cli import options as o
 from cwmglm_cli.cli.command import Given, command, pick
 from cwmglm_cli.cli.terminal import progress_bar, write
+lazy from cwmglm_cli.api import plots
+lazy from cwmglm_cli.cli.inputs import load_model, open_for_model, read_sample
+lazy from cwmglm_cli.cli.targets import check_targets
+lazy from cwmglm_cli.files.atomic import atomic_write
+lazy from cwmglm_cli.files.writing import check_target
 
 _SETTINGS = (o.LEVEL, o.EFORM, o.CLASS_NAMES, o.JOBS)
 
@@ -19,12 +24,6 @@ def report(given: Given) -> int:
     The page needs no other file and no network, and ends with the commands that reproduce it. DATA
     must be what the model was fitted to. The figures show its rows: mind that before sharing it.
     """
-    from cwmglm_cli.api import plots
-    from cwmglm_cli.cli.inputs import load_model, open_for_model, read_sample
-    from cwmglm_cli.cli.targets import check_targets
-    from cwmglm_cli.files.atomic import atomic_write
-    from cwmglm_cli.files.writing import check_target
-
     check_targets(given)
     if given["out"] != "-":
         check_target(given["out"], replace=bool(given["replace"]), suffixes=(".html", ".htm"))

@@ -1,8 +1,14 @@
 """`cwmglm select`."""
 
+lazy from dataclasses import replace
+
 from cwmglm_cli.cli import options as o
 from cwmglm_cli.cli.command import Given, Option, command, pick
 from cwmglm_cli.cli.terminal import progress_bar
+lazy from cwmglm_cli.api import fitting
+lazy from cwmglm_cli.cli.inputs import model_options, open_source, read_unless_sharded
+lazy from cwmglm_cli.cli.outputs import Outputs
+lazy from cwmglm_cli.stata.options import specify_grid
 
 _GRID = {
     o.K: o.K._replace(value="LIST", help='Class counts: 1/6, 1-6 or "2 4". Default: 1/5.'),
@@ -35,13 +41,6 @@ def select(given: Given) -> int:
     --save, --estimates and the new columns apply to the best model. To see its tables, save it and
     run cwmglm show.
     """
-    from dataclasses import replace
-
-    from cwmglm_cli.api import fitting
-    from cwmglm_cli.cli.inputs import model_options, open_source, read_unless_sharded
-    from cwmglm_cli.cli.outputs import Outputs
-    from cwmglm_cli.stata.options import specify_grid
-
     options = model_options(given)
     outputs = Outputs(given)
     with progress_bar() as progress:

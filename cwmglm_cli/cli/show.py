@@ -2,6 +2,8 @@
 
 from cwmglm_cli.cli import options as o
 from cwmglm_cli.cli.command import Given, command
+lazy from cwmglm_cli.cli.inputs import load_fit, load_model, optional_data
+lazy from cwmglm_cli.cli.outputs import Outputs
 
 
 @command(
@@ -10,9 +12,6 @@ from cwmglm_cli.cli.command import Given, command
 )
 def show(given: Given) -> int:
     """Print a saved model's tables again, in any format and at any confidence level."""
-    from cwmglm_cli.cli.inputs import load_fit, load_model, optional_data
-    from cwmglm_cli.cli.outputs import Outputs
-
     outputs = Outputs(given)
     model = (load_fit if given["covariance"] or given["class_names"] else load_model)(
         given["model"]

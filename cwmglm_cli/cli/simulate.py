@@ -2,6 +2,12 @@
 
 from cwmglm_cli.cli import options as o
 from cwmglm_cli.cli.command import Given, Option, command, pick
+lazy from cwmglm_cli.api import simulation
+lazy from cwmglm_cli.cli.inputs import load_fit, open_source, read_columns, weight_columns
+lazy from cwmglm_cli.cli.outputs import Outputs
+lazy from cwmglm_cli.core.analysis.model_on_sample import restore
+lazy from cwmglm_cli.core.analysis.simulation import unmodelled_inputs
+lazy from cwmglm_cli.files.writing import TABLE_SUFFIXES, check_target, write_frame
 
 _N = Option(
     "--n",
@@ -25,13 +31,6 @@ def simulate(given: Given) -> int:
 
     Regressors, offsets and trials that the model gives no distribution are drawn from --data.
     """
-    from cwmglm_cli.api import simulation
-    from cwmglm_cli.cli.inputs import load_fit, open_source, read_columns, weight_columns
-    from cwmglm_cli.cli.outputs import Outputs
-    from cwmglm_cli.core.analysis.model_on_sample import restore
-    from cwmglm_cli.core.analysis.simulation import unmodelled_inputs
-    from cwmglm_cli.files.writing import TABLE_SUFFIXES, check_target, write_frame
-
     outputs = Outputs(given | {"format": given["format"] or "csv"})
     model, data = load_fit(given["model"]), None
     if given["out"]:

@@ -7,6 +7,11 @@ from cwmglm_cli.cli import options as o
 from cwmglm_cli.cli.command import Given, Option, command, pick
 from cwmglm_cli.cli.terminal import warn
 from cwmglm_cli.core.errors import InputError
+lazy from cwmglm_cli.api import journal
+lazy from cwmglm_cli.cli.inputs import load_fit
+lazy from cwmglm_cli.cli.outputs import Outputs
+lazy from cwmglm_cli.files.writing import check_target
+lazy from cwmglm_cli.stata.values import names_in
 
 _table = partial(Option, topic="Table")
 _SETTINGS = (
@@ -42,12 +47,6 @@ def table(given: Given) -> int:
     It has the variables' labels, and a footer of shares, n, log-likelihood and BIC. Covariances of
     normal covariates are left out unless --keep names cov.
     """
-    from cwmglm_cli.api import journal
-    from cwmglm_cli.cli.inputs import load_fit
-    from cwmglm_cli.cli.outputs import Outputs
-    from cwmglm_cli.files.writing import check_target
-    from cwmglm_cli.stata.values import names_in
-
     paths, out = given["model"], None if given["out"] == "-" else given["out"]
     outputs = Outputs(given | {"out": out})
     if out:

@@ -5,14 +5,14 @@ import sys
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import Any, TextIO
+
+lazy from rich import console, progress
 
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.processes import PAINTER_THREAD
 from cwmglm_cli.output.characters import encodable, printable
-
-if TYPE_CHECKING:
-    from cwmglm_cli.core.runtime import Progress
+lazy from cwmglm_cli.core.runtime import Progress
 
 _QUIET_SECONDS = 0.7
 
@@ -56,7 +56,7 @@ def abandon(stream: TextIO) -> None:
 
 
 @contextmanager
-def progress_bar() -> Iterator["Progress | None"]:
+def progress_bar() -> Iterator[Progress | None]:
     """The API's `progress` argument. A bar appears only on a terminal, and only for long work."""
     if sys.stderr is None or not sys.stderr.isatty():
         yield None
@@ -79,8 +79,6 @@ def progress_bar() -> Iterator["Progress | None"]:
 def _paint(state: list[Any], finished: threading.Event) -> None:
     if finished.wait(_QUIET_SECONDS):
         return
-    from rich import console, progress
-
     columns = (
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),

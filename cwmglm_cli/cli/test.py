@@ -2,6 +2,9 @@
 
 from cwmglm_cli.cli import options as o
 from cwmglm_cli.cli.command import Given, Option, command
+lazy from cwmglm_cli.api import postestimation
+lazy from cwmglm_cli.cli.inputs import load_fit, optional_data
+lazy from cwmglm_cli.cli.outputs import Outputs
 
 
 @command(
@@ -16,10 +19,6 @@ def test(given: Given) -> int:
     Estimates are written as in lincom, and equations may be chained or nonlinear. A bare term,
     such as age or i.ward, is 0 in every class. Hypotheses that follow from others do not count.
     """
-    from cwmglm_cli.api import postestimation
-    from cwmglm_cli.cli.inputs import load_fit, optional_data
-    from cwmglm_cli.cli.outputs import Outputs
-
     outputs, model = Outputs(given), load_fit(given["model"])
     data = optional_data(given, model)
     return outputs.deliver(postestimation.test(model, given["hypothesis"], data=data))

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from scipy.optimize import linear_sum_assignment
 
 Array = NDArray[Any]
 
@@ -212,8 +213,6 @@ def best_assignment(costs: Array) -> Array:
     nearest: Array = costs.argmin(axis=1)
     if len(set(nearest)) == len(nearest):
         return nearest
-    from scipy.optimize import linear_sum_assignment
-
     return np.asarray(linear_sum_assignment(costs)[1])
 
 

@@ -1,6 +1,7 @@
 """The failures that users see. Each message names the cause and, where there is one, the fix."""
 
 from collections.abc import Iterable
+lazy from difflib import get_close_matches
 
 
 class CwmglmError(Exception):
@@ -17,8 +18,6 @@ class FitError(CwmglmError):
 
 def did_you_mean(word: str, candidates: Iterable[str]) -> str:
     """A sentence with the candidates nearest to `word`, with a leading space; or nothing."""
-    from difflib import get_close_matches
-
     spellings = {candidate.lower(): candidate for candidate in candidates}
     nearest = [spellings[match] for match in get_close_matches(word.lower(), spellings, 3, 0.5)]
     return f" Did you mean {' or '.join(nearest)}?" if nearest else ""

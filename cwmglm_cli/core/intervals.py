@@ -4,6 +4,7 @@ import math
 from statistics import NormalDist
 
 import numpy as np
+lazy from scipy.special import fdtrc, stdtrit
 
 from cwmglm_cli.core.errors import InputError
 
@@ -19,8 +20,6 @@ def critical_value(tail: float, df: float | None) -> float:
     """How many standard errors an interval reaches: by Student's t if there are `df`."""
     if df is None:
         return -NormalDist().inv_cdf(tail)
-    from scipy.special import stdtrit
-
     return -float(stdtrit(df, tail))
 
 
@@ -31,8 +30,6 @@ def two_sided_p(z: float, df: float | None) -> float:
 
 def f_tail(statistic: float, df: int, denominator_df: float) -> float:
     """The upper tail of an F."""
-    from scipy.special import fdtrc
-
     return float(fdtrc(df, denominator_df, statistic))
 
 

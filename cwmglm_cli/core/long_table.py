@@ -5,14 +5,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from cwmglm_cli.core.intervals import critical_value, tail_share, two_sided_p
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 ESTIMATE_COLUMNS = ("class", "block", "term", "estimate", "se", "z", "p", "ci_low", "ci_high")
 BOOTSTRAP_COLUMNS, POOLED_COLUMNS = ("pct_low", "pct_high"), ("df", "fmi")
@@ -61,14 +59,12 @@ class WithEstimates(NotebookDisplay, ABC):
     """A model whose parameters make one long table."""
 
     @property
-    def estimates(self) -> "pd.DataFrame":
+    def estimates(self) -> pd.DataFrame:
         """The long table of parameters, with 95% intervals."""
         return self.table()
 
-    def table(self, level: float = 95, eform: bool = False) -> "pd.DataFrame":
+    def table(self, level: float = 95, eform: bool = False) -> pd.DataFrame:
         """The long table with intervals at a level; with `eform`, rate or odds ratios."""
-        import pandas as pd
-
         frame = pd.DataFrame(self.estimate_rows(level, eform))
         numbers = [name for name in frame.columns[3:] if not name.startswith("at_")]
         classes = {"class": "Int64"} if frame["class"].isna().any() else {}

@@ -136,19 +136,19 @@ class Model:
         """One part's share of the statistics."""
         return statistics[..., self._statistics[part.key]]
 
-    def changed(self, **options: Any) -> "Model":
+    def changed(self, **options: Any) -> Model:
         """The model of the same variables with another k, covariance model or other option."""
         return Model(replace(self.specification, **options), self.codebook, self.blanks)
 
-    def with_parts(self, parts: Sequence[Part]) -> "Model":
+    def with_parts(self, parts: Sequence[Part]) -> Model:
         """The same specification evaluated by other parts."""
         return Model(self.specification, self.codebook, self.blanks, parts)
 
-    def without_response(self) -> "Model":
+    def without_response(self) -> Model:
         """The classes and covariates alone. Its parameters are the first of this model's."""
         return self.with_parts([part for part in self.parts if part is not self.regression])
 
-    def precise(self) -> "Model":
+    def precise(self) -> Model:
         """A slower model that copes with extremely tight classes, or this one if it does."""
         parts = tuple(part.precise() for part in self.parts)
         return self if parts == self.parts else self.with_parts(parts)
@@ -190,7 +190,7 @@ class Model:
         """The number of each run's covariance model."""
         if not self.normal:
             return np.full(len(theta), COVARIANCE_MODELS.index(self.specification.vcov))
-        return theta[:, 0, self.span(self.normal).stop - 1].astype(np.intp)
+        return np.array(theta[:, 0, self.span(self.normal).stop - 1], np.intp)
 
     def digest(self, rows: Rows) -> Digest:
         """Prepare a chunk for any number of evaluations."""
@@ -235,7 +235,7 @@ class Model:
 
         return logs, statistics
 
-    def able_to_evaluate(self, theta: Array) -> "Model":
+    def able_to_evaluate(self, theta: Array) -> Model:
         """This model, or `precise()` if a class of `theta` is too tight for it."""
         coefficients = self.prepare(theta.reshape(-1, self.k, self.width))[0]
         return self if np.isfinite(coefficients).all() else self.precise()

@@ -1,18 +1,15 @@
 """Which options go together."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.terms import check_constraints, powers
-
-if TYPE_CHECKING:
-    from cwmglm_cli.core.specification import Specification
+lazy from cwmglm_cli.core.specification import Specification
 
 _NOT_WITH_RANDOM = ("ll", "ul", "hurdle", "pointmass", "dispersion")
 
 
-def check_options(s: "Specification", equations: Sequence[str], of_response: Sequence[str]) -> None:
+def check_options(s: Specification, equations: Sequence[str], of_response: Sequence[str]) -> None:
     """Refuse the first conflict. The lists name the options that hold terms, and that need `y`."""
     for problem in _repeated_problems(s):
         raise InputError(problem)
@@ -21,7 +18,7 @@ def check_options(s: "Specification", equations: Sequence[str], of_response: Seq
     _check_constraints(s)
 
 
-def _check_roles(s: "Specification", equations: Sequence[str]) -> None:
+def _check_roles(s: Specification, equations: Sequence[str]) -> None:
     if s.y is None and not s.covariates:
         raise InputError(
             "Nothing to model: give a response with --y, or covariates with --xnormal, "
@@ -51,7 +48,7 @@ def _check_roles(s: "Specification", equations: Sequence[str]) -> None:
             )
 
 
-def _check_combinations(s: "Specification", of_response: Sequence[str]) -> None:
+def _check_combinations(s: Specification, of_response: Sequence[str]) -> None:
     for name in of_response if s.y is None else ():
         if s.has(name):
             raise InputError(f"--{name.replace('_', '-')} needs a response: give one with --y.")
@@ -73,7 +70,7 @@ def _check_combinations(s: "Specification", of_response: Sequence[str]) -> None:
         raise InputError(f"--vce {s.vce} is not valid with --pweight: use robust or cluster.")
 
 
-def _check_constraints(s: "Specification") -> None:
+def _check_constraints(s: Specification) -> None:
     check_constraints(s.terms, s.shared, s.omit, s.noconstant)
     if s.pointmass is not None and any(number == 1 for number, _ in s.omit):
         raise InputError("Class 1 is the point mass, and has no terms to --omit.")
@@ -82,7 +79,7 @@ def _check_constraints(s: "Specification") -> None:
         raise InputError(f"--truncate {floor} hides the --pointmass at {point:g}.")
 
 
-def _repeated_problems(s: "Specification") -> Iterator[str]:
+def _repeated_problems(s: Specification) -> Iterator[str]:
     for option in ("time", "random"):
         if s.has(option) and not s.repeated:
             yield f"--{option} needs --id, the variable that says which rows are one subject's."
@@ -104,7 +101,7 @@ def _repeated_problems(s: "Specification") -> Iterator[str]:
         yield from _random_problems(s)
 
 
-def _random_problems(s: "Specification") -> Iterator[str]:
+def _random_problems(s: Specification) -> Iterator[str]:
     advice = "Without --random, the classes alone describe how the subjects differ."
     if s.family != "gaussian":
         yield f"--random needs a gaussian response, not a {s.family} one. {advice}"

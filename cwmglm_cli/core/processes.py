@@ -5,10 +5,9 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
-
-T = TypeVar("T")
-U = TypeVar("U")
+from typing import Any
+lazy from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+lazy from multiprocessing import current_process, get_context
 
 PAINTER_THREAD = "cwmglm progress"
 """The name of a thread that takes no lock that a worker needs."""
@@ -17,17 +16,12 @@ _inherited: list[Callable[[int], Any]] = []
 
 def can_fork() -> bool:
     """Forking is safe only on Linux, and only while no other thread could hold a lock."""
-    from multiprocessing import current_process
-
     alone = sum(thread.name != PAINTER_THREAD for thread in threading.enumerate()) == 1
     return sys.platform == "linux" and alone and not current_process().daemon
 
 
-def map_forked(function: Callable[[T], U], items: Sequence[T], workers: int) -> Iterator[U]:
+def map_forked[T, U](function: Callable[[T], U], items: Sequence[T], workers: int) -> Iterator[U]:
     """Results in order. The workers inherit the function and its data, so neither is copied."""
-    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
-    from multiprocessing import get_context
-
     lifeline, held = os.pipe()
     inheritance = (lambda index: function(items[index]), lifeline, held)
     pool = ProcessPoolExecutor(workers, get_context("fork"), _adopt, inheritance)

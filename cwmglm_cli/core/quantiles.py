@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+lazy from scipy.optimize.elementwise import find_root
 
 from cwmglm_cli.core.arrays import Array
 
@@ -24,7 +25,6 @@ def invert_cdf(
             index, reach = index[(cdf(end[index], index) < level) == (sign > 0)], 3 * reach
     low, high = ends
     if not whole:
-        from scipy.optimize.elementwise import find_root
 
         def shortfall(y: Array, /, *numbers: Any, **_: Any) -> Array:
             return cdf(y, numbers[0].astype(np.intp)) - level

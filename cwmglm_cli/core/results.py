@@ -6,15 +6,14 @@ Classes count from 1. A number that does not exist is None, never NaN.
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pandas as pd
 
 from cwmglm_cli.core.codebook import Codebook
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.long_table import Estimate, NotebookDisplay, WithEstimates, estimate_rows
 from cwmglm_cli.core.specification import Specification
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -206,12 +205,12 @@ class Fit(WithEstimates):
     """How many were pooled."""
 
     @property
-    def covariance(self) -> "pd.DataFrame":
+    def covariance(self) -> pd.DataFrame:
         """The covariance matrix of `estimates`, labelled."""
         matrix: pd.DataFrame = resolve_name("cwmglm_cli.api.postestimation:covariance")(self)
         return matrix
 
-    def named(self, names: Sequence[str]) -> "Fit":
+    def named(self, names: Sequence[str]) -> Fit:
         """With these names for its classes in tables and figures."""
         if len(names) != self.k:
             raise InputError(
@@ -323,10 +322,8 @@ class Ranking(NotebookDisplay):
     lrt: tuple[ClassCountTest, ...] = ()
     warnings: tuple[str, ...] = ()
 
-    def table(self) -> "pd.DataFrame":
+    def table(self) -> pd.DataFrame:
         """One row for each model, with a column for each criterion."""
-        import pandas as pd
-
         rows = [asdict(model) | dict(model.criteria) for model in self.models]
         frame = pd.DataFrame(rows).astype({"df": "Int64", "smallest": "Int64"})
         frame["added"] = frame["added"].map(" ".join)

@@ -21,7 +21,7 @@ Scalings = tuple[tuple[str, float, float], ...]
 class Visits:
     """The rows of some subjects, one subject after another."""
 
-    rows: "Rows"
+    rows: Rows
     counts: Array
     """How many each subject has: one or more."""
 
@@ -30,7 +30,7 @@ class Visits:
         """Where each subject's rows start, and where the last one's end."""
         return np.asarray(np.r_[0, self.counts.cumsum()])
 
-    def take(self, index: Array | slice) -> "Visits":
+    def take(self, index: Array | slice) -> Visits:
         """Those of some of the subjects."""
         counts = self.counts[index]
         if isinstance(index, slice):
@@ -73,7 +73,7 @@ class Rows:
         return np.ones(len(self)) if self.weights is None else self.weights
 
     @property
-    def each(self) -> "Rows":
+    def each(self) -> Rows:
         """A row for each visit, with its subject's weight. Without subjects, these rows."""
         if self.visits is None:
             return self
@@ -100,7 +100,7 @@ class Rows:
             return self[source]
         return np.full(len(self), 1.0 if source is None else float(source))
 
-    def take(self, index: Array | slice) -> "Rows":
+    def take(self, index: Array | slice) -> Rows:
         """Some of the rows."""
         return Rows(
             {name: values[index] for name, values in self.columns.items()},
@@ -111,21 +111,21 @@ class Rows:
             visits=self.visits and self.visits.take(index),
         )
 
-    def chunks(self, size: int) -> Iterator["Rows"]:
+    def chunks(self, size: int) -> Iterator[Rows]:
         """Views of consecutive rows, of nearly equal lengths of about `size` at most."""
         count = max(1, -(-len(self) // size))
         # Whole cache lines, but not a power of two, whose strides would collide in the cache.
         step = len(self) // count // 16 * 16 + 24 if size >= 24 else size
         return (self.take(slice(first, first + step)) for first in range(0, len(self), step))
 
-    def with_columns(self, columns: Mapping[str, Array]) -> "Rows":
+    def with_columns(self, columns: Mapping[str, Array]) -> Rows:
         """The same rows with some columns added or replaced. Any visits get copies."""
         rows = replace(self, columns={**self.columns, **columns}, products=None)
         if self.visits is None:
             return rows
         return rows.with_each({name: self.spread(values) for name, values in columns.items()})
 
-    def with_each(self, columns: Mapping[str, Array]) -> "Rows":
+    def with_each(self, columns: Mapping[str, Array]) -> Rows:
         """`with_columns`, for columns that have a value for `each` row."""
         if self.visits is None:
             return self.with_columns(columns)
@@ -133,7 +133,7 @@ class Rows:
             self, visits=replace(self.visits, rows=self.visits.rows.with_columns(columns))
         )
 
-    def blanked(self, names: Sequence[str]) -> "Rows":
+    def blanked(self, names: Sequence[str]) -> Rows:
         """The same rows with these variables unobserved."""
         return self.with_columns({name: np.full(len(self), np.nan) for name in names})
 

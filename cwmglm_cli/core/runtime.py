@@ -8,16 +8,13 @@ from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from cwmglm_cli.core.processes import can_fork, map_forked
 from cwmglm_cli.core.specification import whole_number
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 Progress = Callable[[str, int, int | None], None]
 """Called with what is being done, how much of it is finished, and the total if that is known."""
@@ -56,10 +53,6 @@ def _blas() -> Any:
     return ThreadpoolController()
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 @contextmanager
 def running(
     jobs: int | None = None,
@@ -74,7 +67,8 @@ def running(
     if _current.get() is not None:
         yield
         return
-    threads = _cores() if jobs is None else min(whole_number("jobs", jobs, 1), 4 * _cores())
+    cores = os.process_cpu_count() or 1
+    threads = cores if jobs is None else min(whole_number("jobs", jobs, 1), 4 * cores)
     pool = _Pool(threads) if threads > 1 else None
     runtime = _Runtime(pool, scheduler, progress, at_checkpoint)
     token = _current.set(runtime)
@@ -105,7 +99,7 @@ def report_progress(description: str, done: int, total: int | None = None) -> No
         runtime.progress(description, done, total)
 
 
-def _as_task(function: Callable[[T], U], item: T) -> U:
+def _as_task[T, U](function: Callable[[T], U], item: T) -> U:
     """Run with no pool, so that nested maps cannot wait for their own threads."""
     runtime = _current.get()
     token = _current.set(runtime and replace(runtime, pool=None, scheduler=None, progress=None))
@@ -116,7 +110,7 @@ def _as_task(function: Callable[[T], U], item: T) -> U:
         _current.reset(token)
 
 
-def _remotely(function: Callable[[T], U]) -> Callable[[T], U]:
+def _remotely[T, U](function: Callable[[T], U]) -> Callable[[T], U]:
     def task(item: T) -> U:
         with running(jobs=1):
             return function(item)
@@ -124,7 +118,7 @@ def _remotely(function: Callable[[T], U]) -> Callable[[T], U]:
     return task
 
 
-def map_threads(function: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
+def map_threads[T, U](function: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
     """Results in order, computed on this machine's threads."""
     runtime = _current.get()
     if len(items) == 1:
@@ -139,7 +133,7 @@ def map_threads(function: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
             yield futures.pop().result()
 
 
-def _map_cores(function: Callable[[T], U], items: Sequence[T], threads: bool) -> Iterator[U]:
+def _map_cores[T, U](function: Callable[[T], U], items: Sequence[T], threads: bool) -> Iterator[U]:
     runtime = _current.get()
     if runtime and runtime.pool and len(items) > 1:
         runtime.pool.stop()
@@ -150,7 +144,7 @@ def _map_cores(function: Callable[[T], U], items: Sequence[T], threads: bool) ->
     return map_threads(function, items) if threads else map(function, items)
 
 
-def map_tasks(
+def map_tasks[T, U](
     function: Callable[[T], U], items: Sequence[T], description: str = "", threads: bool = True
 ) -> list[U]:
     """Results in order of tasks that are worth a process, or a cluster's worker, of their own.

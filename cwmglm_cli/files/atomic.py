@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+lazy from filelock import FileLock
+
 from cwmglm_cli.core.errors import InputError
 
 
@@ -58,8 +60,6 @@ def is_stream(path: Path) -> bool:
 def locked(path: Path) -> Iterator[None]:
     """Wait for other runs that are rewriting `path`, and hold them off meanwhile."""
     if sys.platform == "win32":  # An open file cannot be replaced there, so lock a stand-in.
-        from filelock import FileLock
-
         with FileLock(Path(tempfile.gettempdir(), f"cwmglm-{path.resolve().name}.lock")):
             yield
     else:

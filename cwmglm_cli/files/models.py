@@ -66,7 +66,7 @@ def load(path: str | Path) -> Any:
             document = json.loads(start + file.read()) if b"{" in start[:64] else None
     except OSError as error:
         raise InputError(f"Cannot read the model {path}: {error.strerror}.") from None
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise InputError(f"{path} is not a saved model, or is damaged: it is not JSON.") from None
     if not isinstance(document, dict) or document.get("format") != _FORMAT:
         raise InputError(f"{path} is not a saved model. Write one with --save.")

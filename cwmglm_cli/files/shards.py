@@ -72,7 +72,7 @@ class ShardedParquet(ParquetTable):
         bare = self._with_groups([])
         return lambda shard: for_a_model(bare._with_groups(shard.groups).read(names))
 
-    def _with_groups(self, groups: Sequence[_RowGroup]) -> "ShardedParquet":
+    def _with_groups(self, groups: Sequence[_RowGroup]) -> ShardedParquet:
         data, part = self._data, copy.copy(self)
         with library_errors(f"{self._failure} on a worker"):
             # A lost shard is read again, and must then hold what it held before.

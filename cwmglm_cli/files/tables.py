@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
+lazy from chardet import detect
 
 from cwmglm_cli.core.data.types import as_number, as_text, typed
 from cwmglm_cli.core.errors import CwmglmError, InputError
@@ -75,8 +76,6 @@ def encoding_of(sample: bytes, choices: Sequence[str], otherwise: str) -> str:
     """UTF-8 wherever the bytes are valid in it."""
     if sample.isascii() and b"\0" not in sample:  # Spares most commands the import.
         return "utf-8"
-    from chardet import detect
-
     settings: Any = {"include_encodings": choices, "no_match_encoding": None}
     found = detect(sample, max_bytes=len(sample), compat_names=False, **settings)
     return found["encoding"] or otherwise
@@ -96,7 +95,7 @@ def library_errors(prefix: str) -> Iterator[None]:
     """Report whatever a format's library raises: on a damaged file it can be any exception."""
     try:
         yield
-    except (CwmglmError, MemoryError, BrokenPipeError):
+    except CwmglmError, MemoryError, BrokenPipeError:
         raise
     except Exception as error:
         cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__

@@ -93,7 +93,7 @@ def plan_columns(
     out: str | Path | None,
     write_back: bool,
     replace: bool,
-) -> "ColumnWriter":
+) -> ColumnWriter:
     """Check, before the fit, that columns with these names can be written where they are to go."""
     if write_back and out is not None:
         raise InputError("Give either --out FILE or --write-back, not both.")
@@ -192,7 +192,7 @@ class ColumnWriter:
             suffix == _suffix(self.source.path) or _DELIMITERS.get(suffix) == table.file.delimiter
         )
 
-    def _blocks(self, columns: pd.DataFrame, stamp: object) -> Generator[bytes, None, None]:
+    def _blocks(self, columns: pd.DataFrame, stamp: object) -> Generator[bytes]:
         """The new file. The source is open only until its last block has been taken."""
         with self.source.table() as table:
             if isinstance(table, TextTable):

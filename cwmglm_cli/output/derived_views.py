@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pandas as pd
 
 from cwmglm_cli.core.codebook import number_text
 from cwmglm_cli.core.derived import Derived, Settings
@@ -18,9 +20,6 @@ from cwmglm_cli.output.parameter_tables import class_names
 from cwmglm_cli.output.tables import INDENT, Row, Table, counted, p_value, statistic
 from cwmglm_cli.output.view import View
 from cwmglm_cli.output.wording import Wording, level_text
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 def tables(result: Derived, view: View) -> list[Table]:
@@ -54,7 +53,7 @@ def record(result: Derived, view: View) -> dict[str, Any]:
     return result.to_dict(view.level, view.eform)
 
 
-def frame(result: Derived, view: View) -> "pd.DataFrame":
+def frame(result: Derived, view: View) -> pd.DataFrame:
     """The long table of estimates."""
     return result.table(view.level, view.eform)
 

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pandas as pd
 
 from cwmglm_cli.core.dp.diagnostics import LEAST_ESS, MOST_RHAT
 from cwmglm_cli.core.dp.results import DPFit
@@ -12,9 +14,6 @@ from cwmglm_cli.output.tables import Row, Table, count, counted, fixed, signific
 from cwmglm_cli.output.view import View
 from cwmglm_cli.output.wording import Worded, Wording
 from cwmglm_cli.stata.terms import term_text
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _FAMILIES = {
     "gaussian": "gaussian, identity link",
@@ -60,7 +59,7 @@ def record(fit: DPFit, view: View) -> dict[str, Any]:
     return fit.to_dict(view.level, view.eform) | {"eform": view.eform}
 
 
-def frame(fit: DPFit, view: View) -> "pd.DataFrame":
+def frame(fit: DPFit, view: View) -> pd.DataFrame:
     """The long table of estimates."""
     return fit.table(view.level, view.eform)
 

@@ -1,16 +1,15 @@
 """Views of a fitted model. The model, the classes and the coefficients come first."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pandas as pd
 
 from cwmglm_cli.core.results import CrossTable, Deviance, Fit
 from cwmglm_cli.output.fit_header import CRITERION_NAMES, estimation, header, variable_labels
 from cwmglm_cli.output.parameter_tables import ParameterTables, class_names
 from cwmglm_cli.output.tables import Table, count, fixed, p_value, significant, statistic
 from cwmglm_cli.output.view import View
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _PAIRS_SHOWN = 6
 
@@ -25,7 +24,7 @@ def record(fit: Fit, view: View) -> dict[str, Any]:
     return fit.to_dict(view.level, view.eform) | {"eform": view.eform}
 
 
-def frame(fit: Fit, view: View) -> "pd.DataFrame":
+def frame(fit: Fit, view: View) -> pd.DataFrame:
     """The long table of estimates."""
     return fit.table(view.level, view.eform)
 

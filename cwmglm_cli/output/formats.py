@@ -4,14 +4,16 @@ import json
 import math
 from dataclasses import replace
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Protocol, cast
+from typing import Any, Protocol, cast
+
+lazy import pandas as pd
 
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.output.tables import Table
 from cwmglm_cli.output.view import View
-
-if TYPE_CHECKING:
-    import pandas as pd
+lazy from cwmglm_cli.files.writing import csv_text
+lazy from cwmglm_cli.output.markup import latex, markdown
+lazy from cwmglm_cli.output.text import text
 
 # For each type of result, the module of this package that has its `Views`.
 _VIEWS = {
@@ -34,7 +36,7 @@ class Views(Protocol):
     def record(self, result: Any, view: View) -> Any:
         """For JSON."""
 
-    def frame(self, result: Any, view: View) -> "pd.DataFrame":
+    def frame(self, result: Any, view: View) -> pd.DataFrame:
         """For CSV and `--estimates`."""
 
 
@@ -51,8 +53,6 @@ def render(result: Any, view: View) -> str:
     if view.format == "json":
         return json.dumps(_strict(views.record(result, view)), indent=2, allow_nan=False) + "\n"
     if view.format == "csv":
-        from cwmglm_cli.files.writing import csv_text
-
         return csv_text(views.frame(result, view))
     if view.format == "latex" and hasattr(views, "latex"):
         return str(views.latex(result))
@@ -67,11 +67,7 @@ def render(result: Any, view: View) -> str:
 def render_tables(tables: list[Table], view: View) -> str:
     """Tables as Markdown, LaTeX or otherwise text."""
     if view.format in ("markdown", "latex"):
-        from cwmglm_cli.output.markup import latex, markdown
-
         return markdown(tables) if view.format == "markdown" else latex(tables)
-    from cwmglm_cli.output.text import text
-
     return text(tables, view.width, view.styled)
 
 

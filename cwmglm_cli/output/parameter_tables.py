@@ -61,7 +61,13 @@ class ParameterTables:
         wording = Wording(fit.codebook, fit.specification.y)
         worded = (wording(p.block, p.term) for p in fit.parameters)
         self._entries = [
-            *map(Entry, fit.parameters, fit.estimate_rows(view.level, view.eform), worded)
+            *map(
+                Entry,
+                fit.parameters,
+                fit.estimate_rows(view.level, view.eform),
+                worded,
+                strict=True,
+            )
         ]
         self._has_errors = any(parameter.se for parameter in fit.parameters)
 

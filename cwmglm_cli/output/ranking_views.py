@@ -1,16 +1,15 @@
 """Views of a selection or a comparison."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pandas as pd
 
 from cwmglm_cli.core.analysis.ranking import OK, PASSED_OVER
 from cwmglm_cli.core.results import Candidate, Ranking
 from cwmglm_cli.output.fit_header import CRITERION_NAMES
 from cwmglm_cli.output.tables import MISSING, Table, count, counted, fixed
 from cwmglm_cli.output.view import View
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 def tables(ranking: Ranking, view: View) -> list[Table]:
@@ -23,7 +22,7 @@ def record(ranking: Ranking, view: View) -> dict[str, Any]:
     return ranking.to_dict()
 
 
-def frame(ranking: Ranking, view: View) -> "pd.DataFrame":
+def frame(ranking: Ranking, view: View) -> pd.DataFrame:
     """Every model, with every criterion."""
     return ranking.table()
 

@@ -9,6 +9,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from textwrap import wrap
 
+lazy from rich.cells import cell_len
+lazy from rich.style import Style
+
 from cwmglm_cli.output.characters import printable
 from cwmglm_cli.output.tables import Table
 
@@ -25,8 +28,6 @@ def text(tables: Iterable[Table], width: int = 80, styled: bool = False) -> str:
     width = max(width, 40)
     lines = [line for table in tables for line in (*_lines(table, width), ("", ""))][:-1]
     if styled:
-        from rich.style import Style
-
         return "".join(Style.parse(style).render(line) + "\n" for line, style in lines)
     return "".join(line + "\n" for line, _ in lines)
 
@@ -161,6 +162,4 @@ def _length(cell: str) -> int:
     """In a terminal's cells, of which a Chinese character takes two."""
     if cell.isascii() or max(cell) < "\u0300":
         return len(cell)
-    from rich.cells import cell_len
-
     return cell_len(cell)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from cwmglm_cli.core.errors import choose
+lazy from cwmglm_cli.core.intervals import tail_share
 
 FORMATS = ("table", "json", "csv", "markdown", "latex")
 
@@ -26,8 +27,6 @@ class View:
     """How the data were read, if there was a choice."""
 
     def __post_init__(self) -> None:
-        from cwmglm_cli.core.intervals import tail_share
-
         object.__setattr__(self, "format", choose("format", self.format, FORMATS))
         tail_share(self.level)
 

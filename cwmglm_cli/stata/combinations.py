@@ -101,7 +101,7 @@ class EstimateNames:
         try:
             with np.errstate(all="ignore"):
                 result = _value(parse(GRAMMAR, numbered, "the expression", _ADVICE), values)
-        except (Unreadable, KeyError):
+        except Unreadable, KeyError:
             raise InputError(f"Cannot read '{excerpt(text)}'. {_ADVICE}") from None
         if not np.isfinite(result).all():
             raise InputError(f"'{excerpt(text)}' has no finite value at the estimates.")

@@ -1,15 +1,13 @@
 """The grammar of `if` expressions, and the variables that an expression reads."""
 
 import re
-from typing import TYPE_CHECKING
+
+lazy from lark import Token
 
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.stata.line import refuse_macros
 from cwmglm_cli.stata.parsing import Node, branches, check_length, leaves, parse
 from cwmglm_cli.stata.varlist import Columns
-
-if TYPE_CHECKING:
-    from lark import Token
 
 _STRING = r"""`"(?:[^"]|"(?!'))*"'|"[^"]*\""""
 _BACKTICKED = r"`(?:[^`]|``)+`"
@@ -103,7 +101,7 @@ def _parse(text: str) -> Node:
     return parse(GRAMMAR, text, "the if expression", _ADVICE)
 
 
-def _variables(tree: Node) -> list["Token"]:
+def _variables(tree: Node) -> list[Token]:
     """The tokens that name variables, from left to right."""
     if tree.data == "variable":
         return leaves(tree)

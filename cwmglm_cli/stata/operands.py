@@ -72,7 +72,7 @@ class Operand:
             raise InputError(f"In --if, {self.description} is {kind} where text is needed.")
         return self.values
 
-    def dates(self, order: str | None = None) -> "Operand":
+    def dates(self, order: str | None = None) -> Operand:
         """Text as the dates that it spells."""
         words = [word for word in pd.unique(self.values.ravel()) if word]
         if not self.values.ndim and words and len(readings(words, order)) != 1:

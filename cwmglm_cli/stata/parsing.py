@@ -2,15 +2,13 @@
 
 from collections.abc import Mapping
 from functools import cache
-from typing import TYPE_CHECKING, TypeAlias
+
+lazy from lark import Lark, Token, Tree, UnexpectedInput
 
 from cwmglm_cli.core import limits
 from cwmglm_cli.core.errors import InputError
 
-if TYPE_CHECKING:
-    from lark import Lark, Token, Tree
-
-Node: TypeAlias = "Tree[Token]"
+type Node = Tree[Token]
 
 
 class Unreadable(InputError):
@@ -19,8 +17,6 @@ class Unreadable(InputError):
 
 def parse(grammar: str, text: str, what: str, advice: str) -> Node:
     """The tree of `text`. `what` and `advice` open and close the message of a syntax error."""
-    from lark import UnexpectedInput
-
     check_length(text, what)
     try:
         tree = _parser(grammar).parse(text)
@@ -38,7 +34,7 @@ def branches(node: Node) -> list[Node]:
     return [child for child in node.children if not isinstance(child, str)]
 
 
-def leaves(node: Node) -> list["Token"]:
+def leaves(node: Node) -> list[Token]:
     """The children that are tokens."""
     return [child for child in node.children if isinstance(child, str)]
 
@@ -63,9 +59,7 @@ def excerpt(text: str, width: int = 70) -> str:
 
 
 @cache
-def _parser(grammar: str) -> "Lark":
-    from lark import Lark
-
+def _parser(grammar: str) -> Lark:
     return Lark(grammar, parser="lalr", propagate_positions=True, maybe_placeholders=False)
 
 

@@ -87,7 +87,7 @@ def _value(variable: Variable, text: str) -> float:
             moment = read_time(text) or read_dates("--at", [text])[0]
             text = repr(as_numbers(pd.Series([moment])).item())
         value = known[text] if text in known or variable.text else float(text)
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         value = math.nan
     if known and value not in known.values():
         raise variable.unseen_level(text)

@@ -31,7 +31,7 @@ def _close(shown, real):
 def _same_line(shown, real):
     if _DECIMAL.sub("#", shown).split() != _DECIMAL.sub("#", real).split():
         return False
-    return all(map(_close, _DECIMAL.findall(shown), _DECIMAL.findall(real)))
+    return all(map(_close, _DECIMAL.findall(shown), _DECIMAL.findall(real), strict=False))
 
 
 def first_absent_line(excerpt, output):

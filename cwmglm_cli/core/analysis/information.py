@@ -12,6 +12,7 @@ from itertools import product
 from operator import iadd
 
 import numpy as np
+lazy from scipy.linalg.lapack import dpotrf, dpotri
 
 from cwmglm_cli.core.analysis.model_on_sample import ModelOnSample
 from cwmglm_cli.core.arrays import Array, diagonal, spans, upper_triangle
@@ -215,8 +216,6 @@ def _positive_inverse(matrix: Array) -> Array | None:
             return np.linalg.inv(matrix)
         except np.linalg.LinAlgError:
             return None
-    from scipy.linalg.lapack import dpotrf, dpotri
-
     # The transpose is the same symmetric matrix, in the layout that LAPACK reads.
     factor, failed = dpotrf(matrix.T)
     if failed:

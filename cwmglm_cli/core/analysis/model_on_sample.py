@@ -37,7 +37,7 @@ class ModelOnSample:
     @staticmethod
     def in_order(
         model: Model, run: Runs, sample: Sample, keep_order: bool = False
-    ) -> "ModelOnSample":
+    ) -> ModelOnSample:
         """Classes by decreasing prior, after any that the user has named. Ties go by estimates."""
         theta, s = run.theta[0], model.specification
         if not (s.initial or keep_order):

@@ -147,7 +147,7 @@ class _Logit:
         return np.block([[self._x * w @ self._x.T for w in row] for row in weights])
 
     @staticmethod
-    def maximum(x: Array, weights: Array, given: Array) -> "_Logit":
+    def maximum(x: Array, weights: Array, given: Array) -> _Logit:
         """By Newton's method, with halving."""
         shape = len(given) - 1, len(x)
         best = _Logit(np.zeros(shape), x, weights, given)

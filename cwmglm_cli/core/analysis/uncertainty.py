@@ -43,7 +43,7 @@ class Uncertainty(NamedTuple):
     """V. None is the identity."""
 
     @staticmethod
-    def of(fit: Fit) -> "Uncertainty":
+    def of(fit: Fit) -> Uncertainty:
         if not has_errors(fit):
             cause = "was fitted with --vce none" if fit.identified else "is not identified"
             raise InputError(f"The model {cause}, so its estimates have no covariance.")

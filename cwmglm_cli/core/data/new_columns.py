@@ -30,7 +30,9 @@ def wanted_names(
 def as_values(variable: Variable, codes: Array) -> Array:
     """A variable's values as the user has them: words for text, integers where all are whole."""
     if variable.text:
-        return np.array([level.name for level in variable.levels], object)[codes.astype(np.intp)]
+        return np.take(
+            np.array([level.name for level in variable.levels], object), codes.astype(np.intp)
+        )
     if variable.temporal:
         return as_temporal(codes, variable.temporal)
     whole = (np.abs(codes) < 2**53).all() and (codes % 1 == 0).all()
@@ -69,7 +71,7 @@ class Layout:
         return as_frame(columns, self.positions, self._index)
 
 
-def as_frame(columns: Iterable[Column], positions: Array, index: "pd.Index[Any]") -> pd.DataFrame:
+def as_frame(columns: Iterable[Column], positions: Array, index: pd.Index[Any]) -> pd.DataFrame:
     """Rows that are not at `positions` keep their place, with blanks."""
     values, labels = {}, {}
     for name, label, column in columns:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import add
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -12,45 +12,41 @@ from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.rows import Rows, join_rows
 from cwmglm_cli.core.runtime import checkpoint, map_threads
 
-T = TypeVar("T")
-U = TypeVar("U")
-T_co = TypeVar("T_co", covariant=True)
-
 _CHUNK_GROUPS = 16
 _GOLDEN = 0x9E3779B97F4A7C15
 
 
-class Shards(Protocol[T_co]):
+class Shards[T](Protocol):
     """Pieces of data in a fixed order, wherever they are held."""
 
-    def map(self, function: Callable[[T_co], U]) -> "Shards[U]":
+    def map[U](self, function: Callable[[T], U]) -> Shards[U]:
         """New pieces, which stay where the old ones are."""
 
-    def collect(self, function: Callable[[T_co], U]) -> list[U]:
+    def collect[U](self, function: Callable[[T], U]) -> list[U]:
         """A small result from each piece, brought here."""
 
 
 @dataclass(frozen=True)
-class LocalShards(Shards[T]):
+class LocalShards[T](Shards[T]):
     """Pieces held in this process."""
 
     pieces: Sequence[T]
 
-    def map(self, function: Callable[[T], U]) -> Shards[U]:
+    def map[U](self, function: Callable[[T], U]) -> Shards[U]:
         pieces: LocalShards[Any] = LocalShards(self.collect(function))
         return pieces
 
-    def collect(self, function: Callable[[T], U]) -> list[U]:
+    def collect[U](self, function: Callable[[T], U]) -> list[U]:
         return [function(piece) for piece in self.pieces]
 
 
-def in_groups(items: Sequence[T], most: int = _CHUNK_GROUPS) -> list[Sequence[T]]:
+def in_groups[T](items: Sequence[T], most: int = _CHUNK_GROUPS) -> list[Sequence[T]]:
     """Consecutive groups. They ignore the number of threads, so sums keep one order."""
     count = min(most, len(items))
     return [items[i * len(items) // count : (i + 1) * len(items) // count] for i in range(count)]
 
 
-def _fold_chunks(
+def _fold_chunks[T](
     function: Callable[[Rows], T], combine: Callable[[T, T], T], size: int, rows: Rows
 ) -> list[T]:
     def one(chunk: Rows) -> T:
@@ -73,12 +69,12 @@ class Sample:
     """The number of observations: the total weight of the rows, or of the subjects."""
 
     @staticmethod
-    def of(rows: Rows) -> "Sample":
+    def of(rows: Rows) -> Sample:
         """Rows held in this process."""
         return Sample.across(LocalShards([rows]))
 
     @staticmethod
-    def across(shards: Shards[Rows]) -> "Sample":
+    def across(shards: Shards[Rows]) -> Sample:
         """Rows held anywhere."""
         facts = shards.collect(_extent_and_weight)
         return Sample(shards, tuple(extent for extent, _ in facts), sum(n for _, n in facts))
@@ -88,7 +84,7 @@ class Sample:
         """The number of rows."""
         return sum(count for _, count in self.extents)
 
-    def total(
+    def total[T](
         self, function: Callable[[Rows], T], chunk_rows: int, combine: Callable[[T, T], T] = add
     ) -> T:
         """The sum of a function over all chunks."""

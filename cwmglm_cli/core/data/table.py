@@ -50,7 +50,7 @@ class Table:
     temporal: dict[str, str] = field(default_factory=dict)
     """`date` or `time`, for the columns that hold those."""
 
-    def where(self, kept: Array) -> "Table":
+    def where(self, kept: Array) -> Table:
         """The rows that are `kept`, with no copy if that is all of them."""
         if kept.all():
             return self

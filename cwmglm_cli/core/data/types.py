@@ -14,14 +14,14 @@ Numbers with value labels stay numbers, as in Stata. `attrs` holds what describe
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from cwmglm_cli.core.arrays import Array
 
-Series: TypeAlias = "pd.Series[Any]"
+type Series = pd.Series[Any]
 ColumnType = Literal["number", "identifier", "category", "date", "time", "text"]
 
 LARGEST_EXACT_INTEGER = 2**53

@@ -24,7 +24,7 @@ class Groups:
         self.ends = list(accumulate(sizes.tolist(), initial=0))
 
     @staticmethod
-    def of(values: Array, labels: Array) -> "Groups":
+    def of(values: Array, labels: Array) -> Groups:
         """From labels 0, 1, ... in a small integer type, which numpy sorts in linear time."""
         return Groups(values.take(labels.argsort(kind="stable"), axis=1), np.bincount(labels))
 
@@ -33,7 +33,7 @@ class Groups:
 
     def sums(self, values: Array) -> Array:
         """(clusters, ...) sums over the last axis."""
-        return np.add.reduceat(values, self.ends[:-1], axis=-1).T
+        return np.asarray(np.add.reduceat(values, self.ends[:-1], axis=-1).T)
 
     def products(self, left: Array, right: Array, count: int) -> Array:
         """Each cluster's `left @ right.T`, followed by zeros up to `count` clusters."""

@@ -17,7 +17,7 @@ class Draws:
     packed_overlaps: bytes
 
     @staticmethod
-    def of(counts: Array, atoms: Array, overlaps: Array) -> "Draws":
+    def of(counts: Array, atoms: Array, overlaps: Array) -> Draws:
         packed = atoms.astype("<f8").tobytes(), overlaps.astype("<i4").tobytes()
         return Draws(tuple(counts.tolist()), *packed)
 

@@ -163,7 +163,7 @@ def _largest_predictor(model: Model, rows: Rows) -> float:
 def _diagnostics(
     model: Model, rows: Rows, chains: Chains, sampling: Sampling, largest: float | None
 ) -> tuple[Diagnostic, ...]:
-    loglik, *others = map(diagnose, TRACED, chains.traces[..., sampling.burnin :])
+    loglik, *others = map(diagnose, TRACED, chains.traces[..., sampling.burnin :], strict=False)
     watched = np.unique(np.linspace(0, len(rows) - 1, _WATCHED_ROWS).astype(np.intp))
     mixtures = Mixtures(model.specification, model.codebook, chains.counts, chains.atoms, largest)
     means = mean_draws(mixtures, rows.take(watched)).T.reshape(len(watched), sampling.chains, -1)

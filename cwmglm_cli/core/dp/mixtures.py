@@ -64,7 +64,7 @@ class Mixtures:
         self._batches = [self._batch(draws, counts[draws, None], atoms) for draws in batches]
 
     @staticmethod
-    def of(fit: DPFit) -> "Mixtures":
+    def of(fit: DPFit) -> Mixtures:
         draws = np.array(fit.draws.counts), fit.draws.atoms
         return Mixtures(fit.specification, fit.codebook, *draws, fit.largest_predictor)
 

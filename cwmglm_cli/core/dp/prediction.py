@@ -102,7 +102,8 @@ def predict_rows(fit: DPFit, rows: Rows, wanted: Collection[str], tail: float) -
                 for out, values in zip(picked, (found.eta, extra, found.zero), strict=True):
                     if values is not None:
                         out[found.draws] = np.take_along_axis(values, atom, axis=1)[:, 0]
-        result = {"yhat": means.mean(axis=0), "credible": np.quantile(means, levels, axis=0)}
+        result: dict[str, Array] = {"yhat": means.mean(axis=0)}
+        result["credible"] = np.quantile(means, levels, axis=0)
         if "map" in wanted:
             result["posterior"] = tallies[: fit.k] / mixtures.count
             result["map"] = tallies[fit.k :].argmax(axis=0) + 1

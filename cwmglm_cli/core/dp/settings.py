@@ -49,7 +49,7 @@ class Prior:
     """Of the gamma prior of a Poisson covariate's mean, which is centred on the overall mean."""
 
     @staticmethod
-    def of(given: "Prior | Mapping[str, float] | Iterable[str] | None") -> "Prior":
+    def of(given: Prior | Mapping[str, float] | Iterable[str] | None) -> Prior:
         """From a mapping, or from text such as `alpha=1 residual_df=10`."""
         if isinstance(given, Prior):
             return given
@@ -78,7 +78,7 @@ class Prior:
         """`alpha_shape`, or its least default."""
         return self.alpha_shape or 2.0
 
-    def settled(self, normal_count: int, rows: int) -> "Prior":
+    def settled(self, normal_count: int, rows: int) -> Prior:
         """With alpha's prior filled in, once `coefficient_sd` is known.
 
         A regression that varies needs more flat pieces for each normal covariate. With too few the
@@ -124,7 +124,7 @@ class Sampling:
     @staticmethod
     def of(
         iterate: int | None, burnin: int | None, chains: int | None, keep: int | None
-    ) -> "Sampling":
+    ) -> Sampling:
         """From the options, where `keep` counts the draws of all chains together."""
         most = limits.MAX_DP_SWEEPS
         if burnin is not None:
@@ -141,7 +141,7 @@ class Sampling:
         keep = whole_number("keep", 1000 if keep is None else keep, 8, most)
         return Sampling(iterate, burnin, chains, min(max(keep // chains, 8), iterate - burnin))
 
-    def doublings(self, rows: int) -> list["Sampling"]:
+    def doublings(self, rows: int) -> list[Sampling]:
         """This run, then the longer ones that it may become. The limit bounds the wait."""
         runs, most = [self], min(_MOST_DEFAULT_SWEEPS, _MOST_ROW_SWEEPS // rows)
         while 2 * (last := runs[-1]).iterate <= most:

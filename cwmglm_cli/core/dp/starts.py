@@ -19,7 +19,7 @@ def starting_labels(places: Array, count: int, rng: np.random.Generator) -> Arra
     places = places * rng.standard_exponential((len(places), 1)) ** 0.5
     centres = places[:, rng.choice(places.shape[1], min(count, places.shape[1]), replace=False)]
     nearest = (centres.T @ places - (centres**2).sum(axis=0)[:, None] / 2).argmax(axis=0)
-    return np.unique(nearest, return_inverse=True)[1].astype(np.int16)
+    return np.asarray(np.unique(nearest, return_inverse=True)[1], np.int16)
 
 
 def likeliest_coefficient_sd(target_with: Callable[[float], Target]) -> float:

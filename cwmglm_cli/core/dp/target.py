@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy.spatial import KDTree
 
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.data.distinct import hashes
@@ -97,8 +98,6 @@ def repeat_variances(values: Array) -> Array:
     _, firsts, index, copies = np.unique(hashes(values), True, True, True)
     gaps = np.zeros(len(firsts))
     if len(values) > 1 and 1 < len(firsts) < len(index):
-        from scipy.spatial import KDTree
-
         points = values[:, firsts].T
         distances, _ = KDTree(points).query(points[copies > 1], [2], p=np.inf)
         gaps[copies > 1] = np.ravel(distances)

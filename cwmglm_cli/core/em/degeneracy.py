@@ -34,7 +34,7 @@ class _Values(NamedTuple):
     """Where each distinct value begins among them."""
 
     @staticmethod
-    def of(values: Array) -> "_Values":
+    def of(values: Array) -> _Values:
         order = values.argsort()[: np.count_nonzero(~np.isnan(values))]
         distinct, firsts = np.unique(values[order], return_index=True)
         return _Values(distinct, order, firsts)

@@ -57,7 +57,7 @@ class EStep:
         self._chunks = sample.shards.map(partial(_chunks, model, stored))
 
     @cached_property
-    def precise(self) -> "EStep":
+    def precise(self) -> EStep:
         """The slower E-step that copes with extremely tight classes."""
         model = self.model.precise()
         return self if model is self.model else EStep(model, self.sample)

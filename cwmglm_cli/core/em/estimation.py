@@ -45,7 +45,7 @@ class Solution:
     """Which of them are, by `nested.are_spurious`."""
 
     @staticmethod
-    def of(maxima: Maxima, searched_rows: int | None) -> "Solution":
+    def of(maxima: Maxima, searched_rows: int | None) -> Solution:
         """The best maximum alone."""
         report = SearchReport(
             starts=maxima.starts,
@@ -68,7 +68,7 @@ class Solution:
         """(k, width) the first's parameters."""
         return np.asarray(self.runs.theta[0])
 
-    def under(self, model: Model) -> "Solution":
+    def under(self, model: Model) -> Solution:
         """The same solution as one of an equivalent covariance model."""
         numbers = np.full(len(self.runs), COVARIANCE_MODELS.index(model.specification.vcov))
         return replace(

@@ -49,7 +49,7 @@ class Evidence:
     """For each part."""
 
     @staticmethod
-    def about(model: Model, rows: Rows, pooled: Array) -> "Evidence":
+    def about(model: Model, rows: Rows, pooled: Array) -> Evidence:
         """Priors centred on the (1, width) fit of one class."""
 
         def total(function: Callable[[Rows, Array], Array]) -> Array:

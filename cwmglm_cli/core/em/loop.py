@@ -58,7 +58,7 @@ class _State:
     def finished(self) -> Array:
         return np.asarray(self.converged | self.failed | (self.iterations_left <= 0))
 
-    def keep(self, index: Array) -> "_State":
+    def keep(self, index: Array) -> _State:
         return _State(*(values[index] for values in vars(self).values()))
 
 

@@ -30,7 +30,7 @@ class Maxima:
     """How many of the independent `searches` reached the best maximum."""
 
     @staticmethod
-    def none(model: Model) -> "Maxima":
+    def none(model: Model) -> Maxima:
         """Before any run."""
         return Maxima(Runs.at(np.empty((0, model.k, model.width))))
 
@@ -54,7 +54,7 @@ class Maxima:
         # The highest likelihood is kept too, wherever it ranks.
         self.runs = runs[ranked[(np.arange(len(ranked)) < _MOST_KEPT) | (ranked == 0)]]
 
-    def tally(self) -> "Maxima":
+    def tally(self) -> Maxima:
         """The count of runs so far, without their maxima, to go on with on other rows."""
         return replace(self, runs=self.runs[:0])
 
@@ -63,7 +63,7 @@ class Maxima:
         withdrawn, self.runs = self.runs[chosen], self.runs[~chosen]
         return withdrawn
 
-    def absorb(self, other: "Maxima") -> None:
+    def absorb(self, other: Maxima) -> None:
         """Add what another search of the same rows found."""
         self.starts += other.starts
         self.moves += other.moves

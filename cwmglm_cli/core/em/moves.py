@@ -31,7 +31,7 @@ class Mover:
         rng, held = self._rng, self._k
         partitions = np.tile(choose_rows(self._posteriors, rng).astype(np.int8), (count, 1))
         kinds = rng.choice(len(_CHANCES), count, p=_CHANCES) * (k == held)
-        turns = iter(rng.permuted(np.tile(np.arange(held), -(-count // held))))
+        turns = iter(rng.permuted(np.tile(np.arange(held), -(-count // held))).tolist())
         for labels, kind in zip(partitions, kinds, strict=True):
             if kind == 0:
                 self._merge_and_split(labels, k, next(turns))

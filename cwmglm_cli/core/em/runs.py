@@ -28,7 +28,7 @@ class Runs:
     """For each run, a list of its log-likelihood after each iteration."""
 
     @staticmethod
-    def at(theta: Array, hits: Array | int = 1) -> "Runs":
+    def at(theta: Array, hits: Array | int = 1) -> Runs:
         """Runs that have not begun."""
         count, k, _ = theta.shape
         traces = np.empty(count, object)
@@ -47,14 +47,14 @@ class Runs:
         )
 
     @staticmethod
-    def join(batches: Sequence["Runs"]) -> "Runs":
+    def join(batches: Sequence[Runs]) -> Runs:
         """The batches one after another."""
         return Runs(*map(np.concatenate, zip(*(vars(b).values() for b in batches), strict=True)))
 
     def __len__(self) -> int:
         return len(self.theta)
 
-    def __getitem__(self, index: Array | list[int] | slice) -> "Runs":
+    def __getitem__(self, index: Array | list[int] | slice) -> Runs:
         return Runs(*(values[index] for values in vars(self).values()))
 
     @property

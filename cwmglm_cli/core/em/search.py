@@ -49,14 +49,14 @@ class SearchRows:
     degeneracy: Degeneracy
 
     @staticmethod
-    def of(model: Model, rows: Rows) -> "SearchRows":
+    def of(model: Model, rows: Rows) -> SearchRows:
         """For any k and covariance model."""
         pooled = _pooled_parameters(model, rows)
         return SearchRows(
             rows, pooled, Evidence.about(model, rows, pooled), Degeneracy(model, rows)
         )
 
-    def narrowed(self, model: Model, number: int = 0) -> "SearchRows":
+    def narrowed(self, model: Model, number: int = 0) -> SearchRows:
         """As few of the rows as will do for a search; each `number` gets others."""
         if len(self.rows) <= 1.5 * (size := search_size(model)):
             return self

@@ -60,6 +60,6 @@ def given_memberships(model: Model) -> Memberships:
             if names:
                 classes = model.codebook.variables[names[0]].level_numbers(rows[names[0]])
             shares = np.asarray(classes == np.arange(model.k)[:, None], float)
-        return np.tile(np.maximum(shares, 1e-9), (len(numbers), 1, 1))
+        return np.asarray(np.tile(np.maximum(shares, 1e-9), (len(numbers), 1, 1)))
 
     return memberships

@@ -84,7 +84,7 @@ def completed_table(
     return result
 
 
-def _fillable(column: "pd.Series[Any]", variable: Variable) -> "pd.Series[Any]":
+def _fillable(column: pd.Series[Any], variable: Variable) -> pd.Series[Any]:
     """A quantity is held as plain numbers, if it was sparse, decimal, or text such as 9.50."""
     if isinstance(column.dtype, pd.SparseDtype):
         column = pd.Series(column.to_numpy(), column.index, name=column.name)
@@ -94,7 +94,7 @@ def _fillable(column: "pd.Series[Any]", variable: Variable) -> "pd.Series[Any]":
 
 
 def _with_values(
-    column: "pd.Series[Any]", rows: Array, filling: FilledCells, labels: Mapping[Any, str]
+    column: pd.Series[Any], rows: Array, filling: FilledCells, labels: Mapping[Any, str]
 ) -> Any:
     """The column with the fills, in its own type unless that would change a value."""
     values, variable = filling.values.ravel(), filling.variable
@@ -111,7 +111,7 @@ def _with_values(
     return pd.Series(cells, column.index, column.dtype if keeps_type else object)
 
 
-def _with_dates(column: "pd.Series[Any]", rows: Array, filling: FilledCells) -> Any:
+def _with_dates(column: pd.Series[Any], rows: Array, filling: FilledCells) -> Any:
     """Dates that are whole days stay so."""
     if type_of(column := typed(column)) not in ("date", "time"):
         raise InputError(f"{column.name} holds dates as text. Make them dates to impute them.")
@@ -139,7 +139,7 @@ def _in_own_codes(values: Array, variable: Variable, labels: Mapping[Any, str]) 
     return np.array([own[value] for value in values.tolist()], float)
 
 
-def _with_numbers(column: "pd.Series[Any]", rows: Array, values: Array) -> Any:
+def _with_numbers(column: pd.Series[Any], rows: Array, values: Array) -> Any:
     array = column.array.copy()
     if column.dtype.kind in "iu":
         room = np.iinfo(_numpy_type(array))
@@ -154,7 +154,7 @@ def _numpy_type(array: Any) -> Any:
     return array.dtype.numpy_dtype
 
 
-def _as_cells(column: "pd.Series[Any]", cells: Array, filling: FilledCells) -> Array:
+def _as_cells(column: pd.Series[Any], cells: Array, filling: FilledCells) -> Array:
     """A value that the column already holds is written as it is there: TRUE, 007 or a word."""
     known, firsts = np.unique(filling.observed, return_index=True)
     spelt = dict(zip(known.tolist(), cells[filling.observed_rows[firsts]], strict=True))

@@ -20,7 +20,7 @@ class Donors(NamedTuple):
     """(rows, predictors), of about unit scale, with the intercept first."""
     weights: Array
 
-    def take(self, index: Array) -> "Donors":
+    def take(self, index: Array) -> Donors:
         return Donors(self.design[index], self.weights[index])
 
     def coefficients(self, target: Array) -> Array:

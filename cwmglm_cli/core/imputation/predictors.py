@@ -34,7 +34,9 @@ class Predictors:
         if s.labels and rows.known is not None:
             self.columns[s.labels] = ImputedVariable(1.0 * rows.known, categorical=True)
         ends = np.cumsum([1, *(own.predictors.shape[1] for own in self.columns.values())])
-        self._spans = dict(zip(self.columns, map(slice, ends, ends[1:]), strict=False))
+        self._spans = dict(
+            zip(self.columns, map(slice, ends[:-1], ends[1:], strict=True), strict=False)
+        )
         self._width, self._y = int(ends[-1]), analysis.y
         terms = ([atom.variable for atom in term] for term in analysis.x if len(term) > 1)
         self._interactions = [term for term in terms if {*term, analysis.y} <= {*self.columns}]
@@ -56,7 +58,7 @@ class Predictors:
                 for end in self._limits
             )
             return np.asarray((values + self._origins[name][column.blank]).clip(low, high))
-        return values
+        return np.asarray(values)
 
     def design(self, fills: Mapping[str, Array]) -> Array:
         """(rows, width) with the observed cells, and the observed values nearest to the fills."""

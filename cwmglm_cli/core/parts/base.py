@@ -202,7 +202,7 @@ class Part(ABC):
         """For blanks, draws given each row's class and observed cells, as `expect` lays out."""
         return {}
 
-    def precise(self) -> "Part":
+    def precise(self) -> Part:
         """A slower part with the same parameters that copes with extremely tight classes."""
         return self
 

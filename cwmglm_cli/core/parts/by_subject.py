@@ -55,8 +55,8 @@ class SummedDensities:
             examples, subjects = np.empty(kinds.max() + 1, np.intp), spread(np.arange(len(rows)))
             examples[kinds] = np.arange(len(each))
             # How many rows of each kind each subject has.
-            tally = np.bincount(kinds * len(rows) + subjects, minlength=len(examples) * len(rows))
-            tally = tally.reshape(len(examples), -1).astype(float)
+            cells = np.bincount(kinds * len(rows) + subjects, minlength=len(examples) * len(rows))
+            tally = cells.reshape(len(examples), -1).astype(float)
             each, summed, spread = (
                 each.take(examples),
                 lambda values: times(values, tally),

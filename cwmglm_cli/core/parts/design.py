@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
 from cwmglm_cli.core.arrays import (
     Array,
@@ -89,8 +90,6 @@ class _SparseMatrix(DesignMatrix):
 
     @staticmethod
     def _compressed(columns: Array, values: Array, width: int) -> Any:
-        from scipy.sparse import csr_array
-
         terms, rows = columns.shape
         starts = np.arange(rows + 1) * terms
         return csr_array((values.T.ravel(), columns.T.ravel(), starts), shape=(rows, width))

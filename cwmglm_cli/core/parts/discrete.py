@@ -150,7 +150,7 @@ class _Categories(Counted):
         return logs
 
     def totals(self, statistics: Array) -> Array:
-        return np.add.reduceat(statistics, self._firsts, axis=-1)[..., self._owners]
+        return np.asarray(np.add.reduceat(statistics, self._firsts, axis=-1)[..., self._owners])
 
     def _normalised(self, theta: Array) -> Array:
         return np.asarray(theta / (self.totals(theta) + TINY))

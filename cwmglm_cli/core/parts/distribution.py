@@ -27,7 +27,7 @@ class Distribution:
     lower: Array | None
     upper: Array | None
 
-    def take(self, index: Array) -> "Distribution":
+    def take(self, index: Array) -> Distribution:
         """Of some of the rows."""
         lower, upper = (None if end is None else end[index] for end in (self.lower, self.upper))
         return replace(

@@ -113,7 +113,7 @@ class Family(ABC):
         for all rows, with a last axis of 1. Callers stop reading when they have what they need.
         """
 
-    def for_levels(self, count: int, link: str) -> "Family":
+    def for_levels(self, count: int, link: str) -> Family:
         """The family of a response with this many levels."""
         return self
 

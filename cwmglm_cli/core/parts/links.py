@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy.special import ndtr, ndtri
 
 from cwmglm_cli.core.arrays import LOG_2PI, Array
 
@@ -45,15 +46,11 @@ def _logistic_derivatives(eta: Array, mean: Array) -> tuple[Array, Array]:
 
 def normal_cdf(value: Array) -> Array:
     """The standard normal distribution function."""
-    from scipy.special import ndtr
-
     result: Array = ndtr(value)
     return result
 
 
 def _normal_quantile(mean: Array) -> Array:
-    from scipy.special import ndtri
-
     result: Array = ndtri(mean)
     return result
 

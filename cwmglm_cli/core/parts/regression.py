@@ -308,7 +308,9 @@ class Regression(CurvedPart):
 
         def by_level(rows: Rows, z: Array) -> Array:
             cases, _ = self.digest(rows)
-            return cases.counted(z / rows.row_weights) @ self.response.targets(cases.outcome).T
+            return np.asarray(
+                cases.counted(z / rows.row_weights) @ self.response.targets(cases.outcome).T
+            )
 
         return boundaries.infinite_cuts(self.equations, self.constraints, theta, total(by_level))
 

@@ -79,7 +79,7 @@ def appended_dta(layout: Layout, columns: pd.DataFrame) -> Iterator[bytes]:
         yield layout.bytes_at(start, min(BLOCK_BYTES, layout.size - start))
 
 
-def _variable(layout: Layout, series: "pd.Series[Any]", described: Mapping[Any, Any]) -> _Variable:
+def _variable(layout: Layout, series: pd.Series[Any], described: Mapping[Any, Any]) -> _Variable:
     name, values = str(series.name), series.to_numpy()
     old = layout.names.index(name) if name in layout.names else None
     label = described.get("variable_labels", {}).get(name, "")

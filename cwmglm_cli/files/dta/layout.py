@@ -148,7 +148,7 @@ class Layout:
         return self._take(size)
 
     @cached_property
-    def tail(self) -> "Tail":
+    def tail(self) -> Tail:
         """What follows the rows."""
         self.handle.seek(self.data_end)
         self._tag("</data><strls>")

@@ -13,6 +13,8 @@ from zipfile import BadZipFile, ZipFile
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+lazy from openpyxl.cell import WriteOnlyCell
+lazy from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.data.types import are_days, as_text, cell_text, type_of, typed
@@ -155,7 +157,7 @@ def write_xlsx(frame: pd.DataFrame, path: Path) -> None:
     book.save(path)
 
 
-def _column(series: "pd.Series[Any]") -> "pd.Series[Any]":
+def _column(series: pd.Series[Any]) -> pd.Series[Any]:
     if pd.api.types.infer_dtype(series).startswith("mixed"):  # A sheet's own cells.
         return series
     kind = type_of(series := typed(series))
@@ -165,9 +167,6 @@ def _column(series: "pd.Series[Any]") -> "pd.Series[Any]":
 
 
 def _cell(sheet: Any, value: Any) -> Any:
-    from openpyxl.cell import WriteOnlyCell
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
-
     value = value.item() if isinstance(value, np.number | np.bool_) else value
     if pd.isna(value) is True:
         return None

@@ -67,7 +67,7 @@ class ParquetTable(Table):
 
 
 def write_parquet(frame: pd.DataFrame, path: Path) -> None:
-    def stored(series: "pd.Series[Any]") -> "pd.Series[Any]":
+    def stored(series: pd.Series[Any]) -> pd.Series[Any]:
         return typed(series) if pd.api.types.infer_dtype(series).startswith("mixed") else series
 
     columns = pd.DataFrame(frame, copy=False).items()

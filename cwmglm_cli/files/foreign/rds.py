@@ -45,7 +45,7 @@ class RdsTable(Table):
                 value_labels={name: self._value_labels(v) for name, v in vectors.items()},
             )
 
-    def _series(self, vector: Any) -> "pd.Series[Any]":
+    def _series(self, vector: Any) -> pd.Series[Any]:
         values, classes = self._convert(vector), self._attribute(vector, "class")
         if "integer64" in classes:  # Its doubles hold the bits of integers.
             whole = np.asarray(values, float).view(np.int64)
@@ -91,7 +91,7 @@ class RdsTable(Table):
         return self._rdata.conversion.convert(replace(self._parsed, object=vector), **options)
 
 
-def _as_series(values: Any) -> "pd.Series[Any]":
+def _as_series(values: Any) -> pd.Series[Any]:
     if isinstance(values, np.ma.MaskedArray) and values.dtype.kind in "ib":  # Those with an NA.
         return pd.Series(values.data).convert_dtypes().mask(np.ma.getmaskarray(values))
     if getattr(values, "ndim", 1) > 1:  # A matrix; scale() returns one with a single column.

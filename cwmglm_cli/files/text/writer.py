@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+lazy from msgspec.json import encode
 
 from cwmglm_cli.core.data.types import Series, as_text, cell_text, typed
 from cwmglm_cli.files.cells import MISSING_TEXT
@@ -46,10 +47,8 @@ class Dialect:
 
     def _floats(self, series: Series) -> list[str]:
         """The shortest digits that read back as the same double."""
-        from msgspec.json import encode  # Several times faster than repr.
-
         values = series.to_numpy(np.float64, na_value=np.nan)
-        text = encode(values.tolist()).decode()[1:-1] + ","
+        text = encode(values.tolist()).decode()[1:-1] + ","  # Several times faster than repr.
         cells = text.replace(".0,", ",").replace("null", self.missing).split(",")[:-1]
         for row in np.flatnonzero(np.isinf(values)).tolist():
             cells[row] = "inf" if values[row] > 0 else "-inf"

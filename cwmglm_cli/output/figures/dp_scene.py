@@ -28,7 +28,7 @@ class DPScene(SceneRows):
     result: DPResult | None = None
 
     @staticmethod
-    def of(fit: DPFit, rows: Rows, own: bool, result: DPResult | None = None) -> "DPScene":
+    def of(fit: DPFit, rows: Rows, own: bool, result: DPResult | None = None) -> DPScene:
         some = rows.take(shuffled(len(rows), _MOST_ROWS))
         return DPScene(Model(fit.specification, fit.codebook), some, len(rows), own, fit, result)
 

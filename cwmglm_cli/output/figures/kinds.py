@@ -3,14 +3,15 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from matplotlib.figure import Figure
 
-    from cwmglm_cli.core.dp.results import DPFit
-    from cwmglm_cli.core.results import Fit
-    from cwmglm_cli.output.figures.request import Request
+lazy from cwmglm_cli.core.dp.results import DPFit
+lazy from cwmglm_cli.core.parts.family import load_family
+lazy from cwmglm_cli.core.results import Fit
+lazy from cwmglm_cli.output.figures.request import Request
+lazy from cwmglm_cli.output.figures.style import retitle, styled
 
 _MOST_IN_A_MAIN_PAIRS_PLOT = 4
 
@@ -27,10 +28,8 @@ class Kind:
     """Which of `against`, `at`, `variables` and `eform` it takes."""
     uses_data: bool = True
 
-    def draw(self, subject: object, request: "Request") -> "Figure":
+    def draw(self, subject: object, request: Request) -> Figure:
         """`subject` is the model, with its rows if the figure `uses_data`."""
-        from cwmglm_cli.output.figures.style import retitle, styled
-
         module = import_module(f"{__package__}.{self.module}")
         with styled():
             figure: Figure = getattr(module, self.name)(subject, request)
@@ -38,12 +37,12 @@ class Kind:
         return figure
 
 
-def kept(fit: "Fit | DPFit", names: Sequence[str]) -> list[str]:
+def kept(fit: Fit | DPFit, names: Sequence[str]) -> list[str]:
     """Those that were not omitted as constant or collinear."""
     return [name for name in names if name not in fit.codebook.omitted]
 
 
-def horizontal_choices(fit: "Fit | DPFit") -> list[str]:
+def horizontal_choices(fit: Fit | DPFit) -> list[str]:
     """What the response can be drawn against, regressors first."""
     s, book = fit.specification, fit.codebook
     regressors, concomitants = (
@@ -65,28 +64,26 @@ def horizontal_choices(fit: "Fit | DPFit") -> list[str]:
     return [name for name in dict.fromkeys(names) if isinstance(name, str)]
 
 
-def items_of(fit: "Fit") -> list[str]:
+def items_of(fit: Fit) -> list[str]:
     """The covariates that are one of a few answers."""
     s = fit.specification
     binary = [name for name, trials in s.trials_of.items() if trials == 1]
     return kept(fit, [*binary, *s.xmultinomial])
 
 
-def time_of(fit: "Fit") -> str | None:
+def time_of(fit: Fit) -> str | None:
     """`--time`, or else the first variable that has a random slope."""
     slopes = (name for column in fit.codebook.random for name, i in column.atoms if i is None)
     return fit.specification.time or next(slopes, None)
 
 
-def _support(fit: "Fit") -> str:
-    from cwmglm_cli.core.parts.family import load_family
-
+def _support(fit: Fit) -> str:
     s = fit.specification
     support = load_family(s.family).support if s.y else ""
     return "binary" if support == "successes" and s.trials in (None, 1) else support
 
 
-def _has_a_course(fit: "Fit") -> bool:
+def _has_a_course(fit: Fit) -> bool:
     return bool(time_of(fit)) and not fit.specification.event
 
 
@@ -166,7 +163,7 @@ DP_KINDS = (
 KIND_NAMES = tuple(dict.fromkeys(kind.name for kind in FIT_KINDS + DP_KINDS))
 
 
-def main_kind(fit: "Fit") -> str:
+def main_kind(fit: Fit) -> str:
     """The figure that says most about a model."""
     s = fit.specification
     if s.event:
@@ -187,7 +184,7 @@ def main_kind(fit: "Fit") -> str:
     )
 
 
-def report_kinds(fit: "Fit") -> list[Kind]:
+def report_kinds(fit: Fit) -> list[Kind]:
     """The main figure first. Of two that would say the same, the one that suits the family."""
     main, support, s = main_kind(fit), _support(fit), fit.specification
     spare = {"trace"} if fit.converged else set()

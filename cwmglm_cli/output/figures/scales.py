@@ -21,7 +21,7 @@ class Scale:
     knee: float | None = None
 
     @staticmethod
-    def of(values: Array) -> "Scale":
+    def of(values: Array) -> Scale:
         """Of the knees at some low quantiles, the one that leaves the least skewness."""
         if values.min() < 0 or len(np.unique(values)) < 8 or not _skewness(values) > _SKEWED:
             return Scale()

@@ -90,11 +90,11 @@ class Scene(SceneRows):
 
     fit: Fit
     theta: Array
-    subjects: "Scene | None" = None
+    subjects: Scene | None = None
     """With repeated rows: those whose visits the rows are."""
 
     @staticmethod
-    def of(fit: Fit, rows: Rows, own: bool = True) -> "Scene":
+    def of(fit: Fit, rows: Rows, own: bool = True) -> Scene:
         """At most `MOST_ROWS` observations. A frequency weight stands for repeated rows."""
         counts = rows.weights if fit.specification.fweight else None
         n = len(rows) if counts is None else round(counts.sum())
@@ -115,7 +115,7 @@ class Scene(SceneRows):
         )
 
     @property
-    def by_subject(self) -> "Scene":
+    def by_subject(self) -> Scene:
         """With a row for each unit that has a class."""
         return self.subjects or self
 

@@ -33,7 +33,7 @@ class Horizontal:
     scale: Scale = field(default_factory=Scale)
 
     @staticmethod
-    def of(variable: Variable, values: Array) -> "Horizontal":
+    def of(variable: Variable, values: Array) -> Horizontal:
         distinct, counts = np.unique(values, return_counts=True)
         if not variable.levels and len(distinct) > 2:
             scale = Scale.of(values)
@@ -103,7 +103,7 @@ class Section:
         name: str,
         inputs: Sequence[str],
         held: Mapping[str, float] = {},
-    ) -> "Section":
+    ) -> Section:
         """`inputs` are the variables that the curves depend on. Some may be `held` already."""
         s, others = scene.model.specification, {n: scene.variable(n) for n in inputs if n != name}
         stated, own_means = request.settings(others)

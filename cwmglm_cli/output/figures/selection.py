@@ -30,7 +30,7 @@ def selection(ranking: Ranking, request: Request) -> Figure:
     values = np.sort([y for _, _, line in lines for y in line.values() if np.isfinite(y)])
     reach = values[min(_NEAR_THE_BEST, len(values) // 2)] - values[0]
     # Poor models are often so poor that the contest among the good ones cannot be seen.
-    zoomed = 0 < 6 * reach < np.ptp(values)
+    zoomed = bool(0 < 6 * reach < np.ptp(values))
     figure, grid = style.panels(1 + zoomed, 2, (3.8, 3.6))
     keys = _draw(grid[0], ranking, lines)
     grid[0].set_ylabel(name)

@@ -41,7 +41,7 @@ class _TimeCourse:
     notes: list[str]
 
     @staticmethod
-    def of(scene: Scene, request: Request) -> "_TimeCourse":
+    def of(scene: Scene, request: Request) -> _TimeCourse:
         name = time_of(scene.fit) or ""
         if request.against:
             name = one_of("against", request.against, horizontal_choices(scene.fit))

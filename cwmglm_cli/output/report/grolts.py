@@ -79,7 +79,7 @@ def _waves(scene: Scene, time: str) -> Table:
     names = [time, *[scene.y.name] * (not scene.glm.response.categorical)]
     rows = [
         (str(wave + 1), count(len(own)), *(cell for n in names for cell in _moments(own, n)))
-        for wave in range(min(waves.max() + 1, _MOST_WAVES))
+        for wave in range(min(int(waves.max()) + 1, _MOST_WAVES))
         for own in [each.take(waves == wave)]
     ]
     columns = (f"{what} {name}" for name in names for what in ("Mean", "SD"))

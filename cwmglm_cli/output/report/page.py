@@ -32,7 +32,7 @@ class Image(NamedTuple):
     description: str
 
     @staticmethod
-    def of(figure: Figure) -> "Image":
+    def of(figure: Figure) -> Image:
         content = b64encode(style.render(figure, "svg")).decode()
         width, height = (round(_PIXELS_AN_INCH * side) for side in figure.get_size_inches())
         description = f"{figure.get_suptitle()}. {figure.get_supxlabel()}".replace("\n", " ")

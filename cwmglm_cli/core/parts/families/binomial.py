@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+lazy from scipy.special import betainc
 
 from cwmglm_cli.core.arrays import Array, log_choose
 from cwmglm_cli.core.parts.family import Extras, Family, Outcome
@@ -33,11 +34,9 @@ class Binomial(Family):
         return np.asarray(self.mean(eta, extras) * self.mean([-eta[0]], extras))
 
     def cdf(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Array:
-        from scipy.special import betainc
-
         spare = outcome.trials - outcome.y
         below = betainc(np.maximum(spare, 1), outcome.y + 1, self.mean([-eta[0]], extras))
-        return np.where(spare > 0, below, 1.0)
+        return np.asarray(np.where(spare > 0, below, 1.0))
 
     def draw(
         self, rng: np.random.Generator, eta: Sequence[Array], extras: Extras, trials: Array

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+lazy from scipy.special import erfcx
 
 from cwmglm_cli.core.arrays import LOG_2PI, Array
 from cwmglm_cli.core.parts.derivatives import location_scale_terms
@@ -55,8 +56,6 @@ class Gaussian(Family):
     def tail_terms(
         self, outcome: Outcome, eta: Sequence[Array], extras: Extras, upper: bool
     ) -> Iterator[Array]:
-        from scipy.special import erfcx
-
         # Phi(w) = exp(-w²/2) · scaled / 2 keeps its digits far into the tail. Past 30 it is 1.
         z, sign = self._z(outcome, eta, extras), -1 if upper else 1
         w = np.minimum(sign * z, 30.0)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+lazy from scipy.special import log_ndtr
 
 from cwmglm_cli.core.arrays import LOG_2PI, Array
 from cwmglm_cli.core.parts.family import Extra, Extras, Family, Outcome
@@ -14,8 +15,6 @@ def _standardised(outcome: Outcome, log_mean: Array, log_phi: Array) -> tuple[Ar
 
     With t = y/mean and s = sqrt(phi y), z = (t - 1)/s and m = exp(2/(phi mean)) Phi(-(t + 1)/s).
     """
-    from scipy.special import log_ndtr
-
     root, ratio = np.sqrt(np.exp(-log_phi) / outcome.y), outcome.y * np.exp(-log_mean)
     mirrored = 2 * np.exp(-log_phi - log_mean) + log_ndtr(-root * (ratio + 1))
     return root * (ratio - 1), np.exp(mirrored)

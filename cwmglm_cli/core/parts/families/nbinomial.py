@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+lazy from scipy.special import betainc
 
 from cwmglm_cli.core.arrays import Array, log_factorial
 from cwmglm_cli.core.parts.derivatives import log_gamma_terms
@@ -99,22 +100,16 @@ class NegativeBinomial(Family):
         return np.asarray(np.exp(eta[0]) + np.exp(2 * eta[0]) / self.size(eta, extras))
 
     def cdf(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Array:
-        from scipy.special import betainc
-
         size, above = self.size(eta, extras), self.survival(outcome, eta, extras)
         # Near the Poisson limit this argument rounds to 1, so it serves only in the lower tail.
         below = betainc(size, outcome.y + 1, size / (size + np.exp(eta[0])))
         return np.where(above < 0.999, 1 - above, below)
 
     def survival(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Array:
-        from scipy.special import betainc
-
         size, mean = self.size(eta, extras), np.exp(eta[0])
         return np.asarray(betainc(outcome.y + 1, size, mean / (size + mean)))
 
     def mean_below(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Array:
-        from scipy.special import betainc
-
         size, mean = self.size(eta, extras), np.exp(eta[0])
         above = betainc(np.maximum(outcome.y, 1), size + 1, mean / (size + mean))
         return np.asarray(mean * (1 - above) * (outcome.y > 0))

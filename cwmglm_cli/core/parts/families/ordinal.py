@@ -21,7 +21,7 @@ class Ordinal(Multinomial):
     ordered = True
     has_deviance = False
 
-    def for_levels(self, count: int, link: str) -> "Ordinal":
+    def for_levels(self, count: int, link: str) -> Ordinal:
         family = Ordinal()
         # To start with, the levels are equally likely.
         starts = np.log(np.diff(LINKS[link].predictor(np.arange(1, count) / count))).tolist()

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+lazy from scipy.special import pdtr, pdtrc
 
 from cwmglm_cli.core.arrays import Array, log_factorial
 from cwmglm_cli.core.parts.family import Extras, Family, Outcome
@@ -30,13 +31,9 @@ class Poisson(Family):
         return self.mean(eta, extras)
 
     def cdf(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Array:
-        from scipy.special import pdtr
-
         return np.asarray(pdtr(outcome.y, np.exp(eta[0])))
 
     def survival(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Array:
-        from scipy.special import pdtrc
-
         return np.asarray(pdtrc(outcome.y, np.exp(eta[0])))
 
     def mean_below(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Array:

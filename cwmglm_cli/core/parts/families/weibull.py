@@ -6,6 +6,7 @@ Its shape is 1/sigma. A coefficient b is a log time ratio, and -b/sigma is the l
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+lazy from scipy.special import gammainc, gammaln
 
 from cwmglm_cli.core.arrays import TINY, Array
 from cwmglm_cli.core.parts.derivatives import location_scale_terms
@@ -49,8 +50,6 @@ class Weibull(Family):
         return -outcome.log_y
 
     def mean(self, eta: Sequence[Array], extras: Extras) -> Array:
-        from scipy.special import gammaln
-
         return np.asarray(np.exp(eta[0] + gammaln(1 + np.exp(extras[0]))))
 
     def variance(self, eta: Sequence[Array], extras: Extras) -> Array:
@@ -63,8 +62,6 @@ class Weibull(Family):
         return np.asarray(np.exp(-np.exp(_log_hazard(outcome, eta, extras))))
 
     def mean_below(self, outcome: Outcome, eta: Sequence[Array], extras: Extras) -> Array:
-        from scipy.special import gammainc
-
         below = gammainc(1 + np.exp(extras[0]), np.exp(_log_hazard(outcome, eta, extras)))
         return np.asarray(self.mean(eta, extras) * below)
 
