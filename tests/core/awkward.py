@@ -203,7 +203,8 @@ def check_random_model(seed):
         assert abs(fit.trace[-1] - fit.loglik) < 1e-4 + 1e-9 * abs(fit.loglik)
     posteriors = cwmglm_cli.new_columns(fit, data, posterior="z", jobs=1).dropna()
     if fit.specification.wide:
-        assert len(posteriors) == fit.n_subjects
+        copies = data["weight"] if "fweight" in options else pd.Series(1, data.index)
+        assert copies[posteriors.index].sum() == fit.n_subjects
     else:
         assert fit.rows.used <= len(posteriors) <= (len(data) if fit.n_subjects else fit.rows.used)
     assert np.allclose(posteriors.sum(axis=1), 1)

@@ -60,7 +60,7 @@ class Sums(NamedTuple):
         return [1, (p + 1) * (p + 2) // 2, packed, packed, packed * packed]
 
     @staticmethod
-    def of(statistics: Array, q: int, p: int) -> "Sums":
+    def of(statistics: Array, q: int, p: int) -> Sums:
         counts, xx, a, uu, aa = np.split(statistics, np.cumsum(Sums.sizes(q, p))[:-1], axis=-1)
         places = packed_positions(q)
         aa = aa[..., places[..., None, None] * a.shape[-1] + places]
@@ -81,11 +81,14 @@ class Integrated:
         self._log_determinant = np.log(sweep(square).prod(axis=-2))
         self.w = (-both.mT @ m).reshape(square.shape)
         self._zr = np.moveaxis(np.array([times(g, own) for own in products.zx]), 0, -2)
-        self.effects = _apply(self.w, self._zr)
-        """(..., k, q, subjects) E[b | y]."""
+        spherical = _apply(square, -factors @ self._zr)
+        self.effects = factors.mT @ spherical
+        """(..., k, q, subjects) E[b | y] = L'v."""
+        self.u = self._zr - _apply(products.zz, self.effects)
         gg = pack(g[..., None] * g[..., None, :]) * multiplicities(g.shape[-1])
-        self.squares = times(gg, products.xx) - _inner(self._zr, self.effects)
-        """r'O^-1 r."""
+        explained = _inner(self._zr + self.u, self.effects) - _inner(spherical, spherical)
+        self.squares = times(gg, products.xx) - explained
+        """r'O^-1 r = |r - Z L'v|² + |v|². That is least at v, so v's rounding hardly counts."""
 
     @property
     def log_densities(self) -> Array:
@@ -94,10 +97,6 @@ class Integrated:
         logs += self.products.counts * (LOG_2PI + self._log_variance)
         logs *= -0.5
         return np.asarray(logs)
-
-    @cached_property
-    def u(self) -> Array:
-        return np.asarray(self._zr - _apply(self.products.zz, self.effects))
 
     @cached_property
     def ws(self) -> Array:
