@@ -13,6 +13,7 @@ lazy from scipy.optimize import linear_sum_assignment
 Array = NDArray[Any]
 
 TINY = 1e-300
+SINGLE_ROUNDING = 2e-7
 LOG_2PI = math.log(2 * math.pi)
 _TABLED_FACTORIALS = 1024
 _SMALL_PRODUCT = 900_000
@@ -189,14 +190,21 @@ def ascent_steps(information: Array, gradients: Array) -> Array:
     return result
 
 
-def normalise_logs(logs: Array, weights: Array | float = 1.0) -> Array:
-    """Turn logs on axis -2 into shares of `weights`, in place; return the logs of their sums."""
+def normalise_logs(logs: Array, weights: Array | float = 1.0, single: bool = False) -> Array:
+    """Turn logs on axis -2 into shares of `weights`, in place; return the logs of their sums.
+
+    With `single`, exp and log work in single precision, which most processors do four times as
+    fast. The logs of the sums are then off by up to `SINGLE_ROUNDING`.
+    """
     peak: Array = logs.max(axis=-2)
-    logs -= peak[..., None, :]
+    shares = np.empty(logs.shape, np.float32) if single else logs
+    np.subtract(logs, peak[..., None, :], out=shares)
     # Shares below e^-500 would be subnormal in later products, which is slow.
-    np.exp(logs.clip(-500.0, 0.0, out=logs), out=logs)
-    total = logs.sum(axis=-2)
-    logs *= (weights / total)[..., None, :]
+    np.exp(shares if single else shares.clip(-500.0, 0.0, out=shares), out=shares)
+    total = shares.sum(axis=-2)
+    if single:
+        np.add(shares, np.exp(-500.0), out=logs)
+    logs *= np.divide(weights, total, dtype=float)[..., None, :]
     peak += np.log(total, out=total)
     return peak
 

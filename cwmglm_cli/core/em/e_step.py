@@ -13,16 +13,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cwmglm_cli.core.arrays import Array, dot, normalise_logs
+from cwmglm_cli.core.arrays import SINGLE_ROUNDING, Array, dot, normalise_logs
 from cwmglm_cli.core.data.sample import Sample, in_groups
 from cwmglm_cli.core.model import Digest, Model, Prepared
+from cwmglm_cli.core.parts.normal.structure import sweep_operations
 from cwmglm_cli.core.rows import Rows
 from cwmglm_cli.core.runtime import checkpoint, map_threads
 
 Memberships = Callable[[Rows, Array], Array]
 """From a chunk and the numbers of some runs to their (runs, k, rows) fixed memberships."""
 
-# What Python itself costs in an iteration.
+# What Python itself costs in an iteration, for each equation of the response.
 _CALL_OPERATIONS = 5e5
 _STORED_BYTES = 64 * 2**20
 _TILE_DOUBLES = 260_000
@@ -35,6 +36,7 @@ class _Request(NamedTuple):
     weights: Array | None
     fixed: Memberships | None
     posteriors_at: Prepared | None
+    single: bool
 
 
 def pass_operations(model: Model, rows: int) -> float:
@@ -42,6 +44,14 @@ def pass_operations(model: Model, rows: int) -> float:
     solving = model.regression.width**3 / 30 if model.regression else 0
     by_row = model.row_cost / 2 + (10 if model.blanks else 3) * model.class_cost + 5
     return model.k * (rows * by_row + solving)
+
+
+def iteration_operations(model: Model, rows: int, runs: int) -> float:
+    """Of a batch of runs, with Python's own cost and that of any covariance model."""
+    glm, normal = model.regression, model.normal
+    calls = len(glm.equations.all) + glm.relinked if glm and glm.iterative else 1
+    sweeping = sweep_operations(normal.model, runs, model.k, normal.size) if normal else 0
+    return calls * _CALL_OPERATIONS + runs * pass_operations(model, rows) + sweeping
 
 
 class EStep:
@@ -69,23 +79,24 @@ class EStep:
         weights: Array | None = None,
         fixed: Memberships | None = None,
         posteriors_at: Array | None = None,
+        single: bool = False,
     ) -> tuple[Array, Array]:
         """Each run's log-likelihood and statistics.
 
         `numbers` says which rows of `weights` (runs, all rows) and which of the `fixed` memberships
         belong to these runs. With fixed or hard memberships the objective is the complete-data
         log-likelihood. With `posteriors_at`, z comes from those parameters, and the objective is
-        EM's lower bound, sum z log(pi f / z).
+        EM's lower bound, sum z log(pi f / z). With `single`, z has single precision, and the
+        objective is lowered by its rounding, so that it stays below the exact one.
         """
         numbers = np.arange(len(theta)) if numbers is None else numbers
-        self.operations += _CALL_OPERATIONS + len(theta) * pass_operations(
-            self.model, self.sample.size
-        )
+        self.operations += iteration_operations(self.model, self.sample.size, len(theta))
         held = None if posteriors_at is None else self.model.prepare(posteriors_at)
-        request = _Request(self.model.prepare(theta), numbers, weights, fixed, held)
+        request = _Request(self.model.prepare(theta), numbers, weights, fixed, held, single)
         sums, *others = self._chunks.collect(partial(_sum_shard, self.model, request))
         sums = sum(others, sums)
-        return sums[:, 0], sums[:, 1:].reshape(len(theta), self.model.k, -1)
+        objective = sums[:, 0] - single * SINGLE_ROUNDING * self.sample.n
+        return objective, sums[:, 1:].reshape(len(theta), self.model.k, -1)
 
 
 def _expectations(
@@ -107,17 +118,19 @@ def _expectations(
         z, objective = _posteriors(model, held, 1.0)
         objective, z = objective + dot(z, log_joint, axis=1), _weighted(z, scale)
     else:
-        z, objective = _posteriors(model, log_joint, scale)
+        z, objective = _posteriors(model, log_joint, scale, request.single)
     objective += digest.constant
     total = objective.sum(axis=-1) if weights is None else np.vecdot(objective, weights)
     return total, statistics(z)
 
 
-def _posteriors(model: Model, log_joint: Array, weights: Array | float) -> tuple[Array, Array]:
+def _posteriors(
+    model: Model, log_joint: Array, weights: Array | float, single: bool = False
+) -> tuple[Array, Array]:
     """z times the weights, which may overwrite `log_joint`, and each row's log-likelihood."""
     if model.specification.hard:
         return _weighted(modal_indicators(log_joint), weights), log_joint.max(axis=1)
-    return log_joint, normalise_logs(log_joint, weights)
+    return log_joint, normalise_logs(log_joint, weights, single)
 
 
 def _weighted(z: Array, weights: Array | float) -> Array:

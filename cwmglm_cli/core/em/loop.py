@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cwmglm_cli.core.arrays import Array
+from cwmglm_cli.core.arrays import SINGLE_ROUNDING, Array
 from cwmglm_cli.core.em.e_step import EStep, Memberships
 from cwmglm_cli.core.em.evidence import Evidence
 from cwmglm_cli.core.em.runs import Runs
@@ -80,6 +80,9 @@ class _Loop:
         cheap = e_step.sample.size // (5000 * (model.normal.size if model.normal else 1))
         sweeps = max(_SWEEPS_AT_START if fixed else 1, min(_MOST_SWEEPS, cheap))
         self.sweeps = min(model.specification.iteratexnorm, sweeps)
+        # Runs that are only to be ranked may round, by less than they are allowed to fall short.
+        ranking = tolerance >= ROUGH_TOLERANCE > model.specification.convcrit
+        self.single = ranking and SINGLE_ROUNDING * e_step.sample.n < tolerance / 2
 
     def run(self, numbers: Array, iterations: Array) -> Array:
         """Iterate until all have finished. Returns the statistics at their last parameters."""
@@ -123,7 +126,9 @@ class _Loop:
 
     def expect(self, theta: Array, numbers: Array) -> tuple[Array, Array]:
         """The E-step: the point, and its log-likelihood, which is NaN if a class has collapsed."""
-        loglik, statistics = self.e_step(theta, numbers, self.weights, self.fixed)
+        loglik, statistics = self.e_step(
+            theta, numbers, self.weights, self.fixed, single=self.single
+        )
         point = np.concatenate([theta, statistics], axis=-1)
         valid = np.isfinite(point.sum(axis=(1, 2))) & (statistics[..., 0].min(axis=1) > 1e-8)
         return point, np.where(valid, loglik, np.nan)

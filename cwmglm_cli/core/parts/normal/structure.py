@@ -10,6 +10,7 @@ import numpy as np
 from cwmglm_cli.core.arrays import Array, diagonal, dot, finite_or_zero
 from cwmglm_cli.core.specification import COVARIANCE_MODELS
 
+_ROUND_OPERATIONS = 1e5
 _LETTERS = np.array([list(model) for model in COVARIANCE_MODELS])
 _VOLUME, _SHAPE, _AXES = _LETTERS.T
 _UNCONSTRAINED = COVARIANCE_MODELS.index("VVV")
@@ -27,6 +28,16 @@ def free_count(model: str, k: int, size: int) -> int:
     copies = {"I": 0, "E": 1, "V": k}
     counts = (1, size - 1, size * (size - 1) // 2)
     return sum(copies[letter] * count for letter, count in zip(model, counts, strict=True))
+
+
+def sweep_operations(model: str, runs: int, k: int, size: int) -> float:
+    """About what `constrain` costs, in the operations of a pass. On few rows it outweighs one."""
+    number = COVARIANCE_MODELS.index(model)
+    if number == _UNCONSTRAINED or DIAGONAL[number]:
+        return 0.0
+    if _TURNS_JOINTLY[number]:
+        return size * _ROUND_OPERATIONS + runs * (50 + 5 * k) * size**3
+    return runs * k * (15 if TILTS[number] else 5) * size**3
 
 
 def is_nested(inner: str, outer: str) -> bool:
