@@ -48,7 +48,7 @@ def _models(ranking: Ranking) -> Table:
     if any(model.status.startswith(PASSED_OVER) for model in models):
         notes[0] += (
             " A model is passed over if fewer classes with a freer covariance have as low an AIC,"
-            " since its extra classes only imitate that covariance."
+            " since its extra classes may only imitate that covariance."
         )
     notes += _equivalents(ranking.models)
     notes += [

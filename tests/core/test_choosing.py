@@ -9,6 +9,7 @@ from scipy import stats
 
 import cwmglm_cli
 from cwmglm_cli import InputError
+from cwmglm_cli.core.analysis import class_count
 from tests.core.simulated import study
 from tests.core.test_references import OWN
 from tests.support import MEASUREMENTS, ROOT, admissions, penguins, read
@@ -145,6 +146,14 @@ def test_likelihood_ratio_test_finds_two_classes():
     first, second = ranking.lrt
     assert (first.valid, first.exceedances, first.p) == (19, 0, 1 / 20)
     assert second.p == (1 + second.exceedances) / (1 + second.valid) > 0.05
+
+
+def test_a_ratio_out_of_reach_is_counted_as_full_searches_count_it(monkeypatch):
+    data, options = study("real", n=300, gap=8), {"xnormal": "x", "k": "1/2", "vcov": "VVV"}
+    [quick] = cwmglm_cli.select(data, **options, lrt=5).lrt
+    assert quick.statistic > 150
+    monkeypatch.setattr(class_count, "_REACH_A_PARAMETER", np.inf)
+    assert (quick,) == cwmglm_cli.select(data, **options, lrt=5).lrt
 
 
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])

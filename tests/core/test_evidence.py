@@ -7,8 +7,11 @@ from scipy import integrate, special, stats
 
 import cwmglm_cli
 from cwmglm_cli import InputError
+from cwmglm_cli.core.analysis import selection
+from cwmglm_cli.core.analysis.ranking import passed_over_by_aic
 from cwmglm_cli.core.em.e_step import EStep
 from cwmglm_cli.core.em.estimation import Maximiser
+from cwmglm_cli.core.results import Candidate
 from cwmglm_cli.core.runtime import running
 from tests.core.simulated import encoded
 from tests.support import MEASUREMENTS, penguins, read
@@ -192,6 +195,25 @@ def test_the_leaders_of_select_are_the_models_that_fit_gives():
         fit = cwmglm_cli.fit(data, **options, k=cell.k, vcov=cell.vcov)
         assert cell.loglik == pytest.approx(fit.loglik, abs=1e-4)
         assert cell is not ranking.best or fit == ranking.fit
+
+
+def test_the_winner_is_what_fit_gives_when_contenders_get_only_moves(monkeypatch):
+    monkeypatch.setattr(selection, "_CHEAP_OPERATIONS", 1)
+    data, options = penguins(), {"xnormal": MEASUREMENTS, "vce": "none"}
+    ranking = cwmglm_cli.select(data, **options, k="2/5", vcov="EEE VEE VVV")
+    assert ranking.fit == cwmglm_cli.fit(data, **options, k=ranking.best.k, vcov=ranking.best.vcov)
+    bics = [cell.criteria["bic"] for cell in ranking.models if cell.status == "ok"]
+    assert ranking.best.criteria["bic"] == min(bics)
+
+
+@pytest.mark.parametrize(
+    ("vcov", "behind", "yields"), [("VVI", 300, True), ("VVE", 9, True), ("VVE", 11, False)]
+)
+def test_a_leader_with_correlations_yields_only_to_a_close_cell(vcov, behind, yields):
+    leader = Candidate(4, vcov, None, "ok", criteria={"bic": 1000, "aic": 700})
+    freer = Candidate(3, "VVV", None, "ok", criteria={"bic": 1000 + behind, "aic": 600})
+    first, second = passed_over_by_aic([leader, freer], "bic")
+    assert (first.status.startswith("passed over"), second.status) == (yields, "ok")
 
 
 def four_corners():

@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from cwmglm_cli.core.analysis.criteria import criteria
 from cwmglm_cli.core.analysis.deviance import decompose
 from cwmglm_cli.core.analysis.model_on_sample import ModelOnSample
 from cwmglm_cli.core.analysis.summary import summarise
+from cwmglm_cli.core.em.evidence import DECISIVE
 from cwmglm_cli.core.errors import FitError, InputError
 from cwmglm_cli.core.parts.family import CONTINUOUS, load_family
 from cwmglm_cli.core.parts.normal.structure import is_nested
@@ -60,11 +63,19 @@ def passed_over_by_aic(cells: Sequence[Candidate], criterion: str) -> tuple[Cand
     """Mark the leading cells whose extra classes only stand in for a freer covariance.
 
     A row of spheres imitates one tilted ellipse with fewer parameters, so BIC can prefer it. Real
-    classes also predict better than fewer do, and that is what AIC estimates.
+    classes also predict better than fewer do, and that is what AIC estimates. On real data
+    AIC favours the freest covariance whatever k is, so a cell that has correlations of its own
+    yields only to one that the criterion cannot decisively reject.
     """
     order, causes = ranked(cells, criterion), list[Candidate]()
     for cell in order if criterion != "aic" else ():
-        freer = [one for one in order if _is_smaller_but_freer(one, cell)]
+        diagonal = (cell.vcov or "").endswith("I")
+        reach = np.inf if diagonal else (cell.criteria[criterion] or 0.0) + 2 * DECISIVE
+        freer = [
+            one
+            for one in order
+            if _is_smaller_but_freer(one, cell) and (one.criteria[criterion] or 0.0) <= reach
+        ]
         if not freer or _aic(cause := min(freer, key=_aic)) > _aic(cell) + _CLEARLY_BETTER_AIC:
             # This k is justified, and the criterion chooses among its cells.
             del causes[[(one.family, one.k) for one in order].index((cell.family, cell.k)) :]

@@ -39,7 +39,9 @@ from cwmglm_cli.core.specification import CRITERIA, Specification
 
 SPURIOUS = "may be spurious: the evidence favours fewer classes"
 _CLASSES_BEYOND_LABELS = 2
-_AT_A_TIME = 6
+_AT_A_TIME = 2
+_CHEAP_OPERATIONS = 1e9
+"""Under a second of one core."""
 _LEAST_ALLOWANCE = 10.0
 """On the scale of the criteria: how much better a cell may prove under the search of `fit`."""
 
@@ -81,23 +83,30 @@ class _FamilyGrid:
     def fit_contenders(
         self, threshold: float, leaders: Sequence[Candidate], criterion: str
     ) -> bool:
-        """Search fully the `leaders`, and cells that may beat `threshold`. False if none is.
+        """Search further the `leaders`, or cells that may beat `threshold`. False if none is left.
 
-        The brief search may have missed as much in any cell as it is seen to have missed in one.
+        The best gets the search of `fit`, and so do the others while that is cheap. After that,
+        they get moves. The brief search may have missed as much in any cell as it is seen to have
+        missed in one.
         """
-        best_cases = self.best_cases(criterion)
-        near = {
-            key for key, best_case in best_cases.items() if best_case - self._allowance <= threshold
-        }
-        near |= {self.key(c.k, c.vcov) for c in leaders if c.family == self.name}
-        # The best go first, since they may lower the threshold. A larger k takes longer to fit.
-        cells = sorted(near - self.grid.final, key=lambda key: (best_cases[key], key))[:_AT_A_TIME]
-        cells.sort(reverse=True)
-        if cells:
-            self.grid.fit_fully(cells)
-            self._judge()
-            gains = (best_cases[key] - self._best_case(key, criterion) for key in cells)
-            self._allowance = max([self._allowance, *filter(np.isfinite, gains)])
+        best_cases, grid = self.best_cases(criterion), self.grid
+        keys = [self.key(c.k, c.vcov) if c.family == self.name else None for c in leaders]
+        near = {key for key, case in best_cases.items() if case - self._allowance <= threshold}
+        near = near.union(filter(None, keys)) - grid.final
+        # The best go first, since they may lower the threshold.
+        waiting = sorted(near, key=lambda key: (best_cases[key], key))
+        winner = [key for key in waiting if key in keys[:1]]
+        if not grid.operations:
+            grid.fit_fully(cells := winner or waiting[:1])
+        elif grid.operations < _CHEAP_OPERATIONS:
+            grid.fit_fully(cells := waiting[:_AT_A_TIME])
+        elif cells := [key for key in waiting if key not in grid.improved][:_AT_A_TIME]:
+            grid.improve(cells)
+        else:
+            grid.fit_fully(cells := winner)
+        self._judge()
+        gains = (best_cases[key] - self._best_case(key, criterion) for key in cells)
+        self._allowance = max([self._allowance, *filter(np.isfinite, gains)])
         return bool(cells)
 
     def _best_case(self, key: Cell, criterion: str) -> float:
@@ -148,8 +157,7 @@ class _FamilyGrid:
 
         unsound = {k for k, _ in self.cells} - {k for k, _ in best_cells()}
         wanted = {*best_cells(), *(self.key(*cell) for cell in self.cells if cell[0] in unsound)}
-        if cells := sorted(wanted - self.grid.final, reverse=True):
-            self.grid.fit_fully(cells)
+        self.grid.fit_fully([*wanted - self.grid.final])
         for key in best_cells():
             solution = self.grid.outcomes[key]
             assert isinstance(solution, Solution)

@@ -86,10 +86,18 @@ def widen(searched: SearchRows, model: Model, found: Found, number: int | None =
     return search.found
 
 
-def whole_search(searched: SearchRows, model: Model, vcov: int, number: int) -> Maxima:
-    """Starts and moves on a subsample of its own, then on all of `searched`."""
-    narrow = searched.narrowed(model, number)
-    found = race_starts(narrow, model, [vcov], number)
+def whole_search(
+    searched: SearchRows, model: Model, vcov: int, number: int, known: Runs | None = None
+) -> Maxima:
+    """Starts and moves on a subsample of its own, then on all of `searched`.
+
+    `known` maxima take the place of the starts.
+    """
+    narrow, found = searched.narrowed(model, number), nothing_found(model, [vcov])
+    if known:
+        narrow.race(model, found).run(Runs.at(known.theta, hits=0), stages=False)
+    if not found[vcov]:
+        found = race_starts(narrow, model, [vcov], number)
     improve(narrow, model, found, number)
     return (found if narrow is searched else widen(searched, model, found, number))[vcov]
 

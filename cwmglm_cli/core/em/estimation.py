@@ -17,7 +17,6 @@ from cwmglm_cli.core.em.nested import are_spurious, without_a_class
 from cwmglm_cli.core.em.race import Found
 from cwmglm_cli.core.em.runs import Runs
 from cwmglm_cli.core.em.search import (
-    LEADER_TOLERANCE,
     SearchRows,
     nothing_found,
     search_size,
@@ -43,6 +42,8 @@ class Solution:
     report: SearchReport
     spurious: frozenset[int] = frozenset()
     """Which of them are, by `nested.are_spurious`."""
+    operations: float = 0.0
+    """What the search cost."""
 
     @staticmethod
     def of(maxima: Maxima, searched_rows: int | None) -> Solution:
@@ -115,15 +116,13 @@ class Maximiser:
             raise FitError(f"No valid fit with k = {model.k}: {outcome}.{_advice(model)}")
         return outcome
 
-    def loglik_of_one_search(self, model: Model) -> float:
-        """At the maximum with the most evidence, to `LEADER_TOLERANCE`. NaN if there is none."""
+    def one_search(self, model: Model, number: int = 0, known: Runs | None = None) -> Maxima:
+        """What `whole_search` finds, with the best converged."""
         vcov = COVARIANCE_MODELS.index(model.specification.vcov)
-        model = model.changed(convcrit=max(model.specification.convcrit, LEADER_TOLERANCE))
         if model.k == 1:
-            found = self.from_initial(model, [vcov])
-        else:
-            found = self.finish(model, {vcov: whole_search(self.searched, model, vcov, 0)})
-        return float(found[vcov].runs.loglik[0]) if found[vcov] else np.nan
+            return self.from_initial(model, [vcov])[vcov]
+        maxima = whole_search(self.searched, model, vcov, number, known)
+        return self.finish(model, {vcov: maxima})[vcov]
 
     def solve(self, model: Model) -> Solution | str:
         """The solution, or why there is none."""
@@ -147,7 +146,8 @@ class Maximiser:
         report = replace(
             best.report, spurious_loglik=None if kept.all() else float(runs.loglik.max())
         )
-        return Solution(runs[kept], report, frozenset(np.flatnonzero(spurious[kept]).tolist()))
+        places = frozenset(np.flatnonzero(spurious[kept]).tolist())
+        return Solution(runs[kept], report, places, maxima.operations)
 
     def from_initial(self, model: Model, vcovs: Sequence[int]) -> Found:
         """The user's own start is followed wherever it leads, short of a collapse."""

@@ -1,6 +1,6 @@
 """Fit many k and covariance models together, more cheaply than each could be fitted separately."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import compress
 
@@ -33,6 +33,7 @@ class Grid:
     def __init__(self, base: Model, sample: Sample, cells: Sequence[Cell]) -> None:
         self._base, self._sample = base if base.normal else base.changed(vcov="VVV"), sample
         self._vcovs: dict[int, list[int]] = {}
+        self._models: dict[Cell, Model] = {}
         self.outcomes: dict[Cell, Solution | str] = {}
         """Each cell's solution, or why it has none."""
         self.borrowed: dict[Cell, str] = {}
@@ -47,11 +48,17 @@ class Grid:
                 self.outcomes[k, vcov] = str(error).rstrip(".")
         self.final = {cell for cell in cells if cell[0] == 1 or cell in self.outcomes}
         """The cells that have had the search of `fit`, or that need none."""
+        self.improved = set(() if base.specification.initialize == "auto" else cells)
+        """The cells that have had further moves. Only `auto` makes any."""
+        self.operations = 0.0
+        """Of the searches of `fit` so far."""
         self._maximiser = Maximiser(self.model(max(self._vcovs, default=1)), sample)
 
     def model(self, k: int, vcov: str | None = None) -> Model:
         """A cell's model. Without `vcov`, one that serves a batch of all those with this k."""
-        return self._base.changed(k=k, vcov=vcov or self._base.specification.vcov)
+        if (cell := (k, vcov or self._base.specification.vcov)) not in self._models:
+            self._models[cell] = self._base.changed(k=k, vcov=cell[1])
+        return self._models[cell]
 
     def fit(self) -> None:
         """Search all cells briefly, converge, and repair what is out of order."""
@@ -93,17 +100,38 @@ class Grid:
 
     def fit_fully(self, cells: Sequence[Cell]) -> None:
         """Replace these cells' outcomes by what `fit` gives."""
-        in_memory, models = self._maximiser.in_memory, [self.model(*cell) for cell in cells]
-        sample = Sample.of(self._sample.rows()) if in_memory else self._sample
+        sample = Sample.of(self._sample.rows()) if self._maximiser.in_memory else self._sample
+        self.final.update(cells)
+        self._replace(cells, lambda model: Maximiser(model, sample).solve(model))
 
-        def solve(model: Model) -> Solution | str:
-            return Maximiser(model, sample).solve(model)
+    def improve(self, cells: Sequence[Cell]) -> None:
+        """Go on by moves from these cells' maxima, which costs a fraction of `fit_fully`."""
+        maximiser = self._maximiser
+        known = {
+            cell: own.runs
+            for cell in cells
+            if isinstance(own := self.outcomes[cell], Solution) and cell not in self.borrowed
+        }
 
-        outcomes = map_tasks(solve, models, "Searching") if in_memory else map(solve, models)
+        def search(model: Model) -> Solution | str:
+            own = known.get((model.k, model.specification.vcov))
+            return maximiser.outcome(maximiser.one_search(model, 1, own))
+
+        self.improved.update(cells)
+        self._replace(cells, search)
+
+    def _replace(self, cells: Sequence[Cell], solve: Callable[[Model], Solution | str]) -> None:
+        # A larger k takes longer, so it goes first. On many rows, each pass uses all the cores.
+        cells = sorted(cells, reverse=True)
+        models, apart = (
+            [self.model(*cell) for cell in cells],
+            self._maximiser.in_memory and cells[1:],
+        )
+        outcomes = map_tasks(solve, models, "Searching") if apart else map(solve, models)
         for cell, outcome in zip(cells, outcomes, strict=True):
             self.outcomes[cell] = outcome
+            self.operations += outcome.operations if isinstance(outcome, Solution) else 0
             self.borrowed.pop(cell, None)
-        self.final.update(cells)
         for k in sorted(self._vcovs):
             self._mark_spurious([cell for cell in cells if cell[0] == k])
             self._restore_order(k)
