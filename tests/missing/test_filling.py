@@ -129,6 +129,17 @@ def test_variables_are_inferred():
     assert all(name in result.warnings[0] for name in result.left_out)
 
 
+def test_filled_times_keep_their_zone():
+    frame = two_classes(200)
+    hours = pd.to_timedelta((100 * frame.a).round(), "h")
+    frame["seen"] = (pd.Timestamp("2021-10-31", tz="UTC") + hours).dt.tz_convert("Europe/Rome")
+    blanked = frame.assign(seen=frame.seen.mask(frame.index % 7 == 0))
+    filled = impute(blanked, xnormal="a seen", k=1).data.seen
+    assert filled.dtype == frame.seen.dtype
+    assert filled[blanked.seen.notna()].equals(blanked.seen.dropna())
+    assert (filled - frame.seen).abs().max() <= pd.Timedelta(hours=2)
+
+
 def test_columns_keep_their_types_and_the_table_its_index():
     frame = with_blanks(two_classes(200)).assign(a_imputed="taken")
     frame = frame.assign(b=(10 * frame.b).round(), flag=frame.c.gt(1).mask(frame.y.isna()))

@@ -112,13 +112,19 @@ def _with_values(
 
 
 def _with_dates(column: pd.Series[Any], rows: Array, filling: FilledCells) -> Any:
-    """Dates that are whole days stay so."""
+    """Dates that are whole days stay so, and times keep their zone."""
+    zoned: Any = column.array.copy() if isinstance(column.dtype, pd.DatetimeTZDtype) else None
     if type_of(column := typed(column)) not in ("date", "time"):
         raise InputError(f"{column.name} holds dates as text. Make them dates to impute them.")
     values, dates = filling.values.ravel(), column.dt.as_unit("us").to_numpy(copy=True)
     whole = not (filling.observed % 1).any()
     dates[rows] = as_temporal(np.rint(values) if whole else values, type_of(column))
-    return dates
+    if zoned is None:
+        return dates
+    # An hour that the clocks repeat is taken as the later one, and one that they skip as the next.
+    local = pd.DatetimeIndex(dates[rows]).as_unit(zoned.dtype.unit)
+    zoned[rows] = local.tz_localize(zoned.dtype.tz, False, "shift_forward")
+    return zoned
 
 
 def _in_own_codes(values: Array, variable: Variable, labels: Mapping[Any, str]) -> Array:
