@@ -16,7 +16,8 @@ from cwmglm_cli.core.errors import InputError, choose
 from cwmglm_cli.core.results import Fit, Ranking
 from cwmglm_cli.core.runtime import Progress
 from cwmglm_cli.core.specification import CRITERIA, Specification, whole_number
-from cwmglm_cli.stata.options import ModelOptions, merge_line, order_grid, specify, specify_grid
+from cwmglm_cli.stata.options import merge_line, order_grid, specify, specify_grid
+from cwmglm_cli.stata.vocabulary import ModelOptions
 lazy from cwmglm_cli.core.analysis.selection import select_model
 lazy from cwmglm_cli.core.imputation.pooling import fit_and_pool
 

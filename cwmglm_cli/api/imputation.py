@@ -34,9 +34,9 @@ from cwmglm_cli.core.rows import Rows
 from cwmglm_cli.core.runtime import Progress
 from cwmglm_cli.core.specification import DEFAULT_SEED, Specification, whole_number
 from cwmglm_cli.files.dta.names import LONGEST_NAME, stata_name, valid_names
-from cwmglm_cli.stata.options import ModelOptions, merge_line
+from cwmglm_cli.stata.options import merge_line
 from cwmglm_cli.stata.values import number, words
-from cwmglm_cli.stata.vocabulary import flag
+from cwmglm_cli.stata.vocabulary import ModelOptions, flag
 
 _FLAG_ENDING = "_imputed"
 _MARKS_OF_LONG_DATA = (ROW_COLUMN, "_mi_id", "_mi_miss")

@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import threading
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 lazy from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
@@ -26,7 +27,10 @@ def map_forked[T, U](function: Callable[[T], U], items: Sequence[T], workers: in
     inheritance = (lambda index: function(items[index]), lifeline, held)
     pool = ProcessPoolExecutor(workers, get_context("fork"), _adopt, inheritance)
     try:
-        for future in [pool.submit(_run, index) for index in range(len(items))]:
+        # Python warns of the idle threads of BLAS and Arrow, which both look after their own forks.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            futures = [pool.submit(_run, index) for index in range(len(items))]
+        for future in futures:
             yield future.result()
     except BrokenProcessPool:
         raise MemoryError("a worker process was killed") from None

@@ -15,6 +15,7 @@ from cwmglm_cli.core.data.types import (
     as_numbers,
     as_temporal,
     as_text,
+    stata_unit,
     type_of,
     typed,
 )
@@ -112,7 +113,7 @@ def read_column(frame: pd.DataFrame, name: str) -> Operand:
     if kind in ("date", "time"):
         return replace(operand, values=as_numbers(column), temporal=kind)
     if kind == "number":
-        period = (own["stata_formats"] or "").lstrip("%-")[:2] in ("tw", "tm", "tq", "th")
+        period = stata_unit(own["stata_formats"]) in ("w", "m", "q", "h")
         return replace(operand, values=as_numbers(column), temporal="period" * period)
     levels = tuple(column.cat.categories) if kind == "category" else ()
     cells = column if isinstance(column.dtype, pd.StringDtype) else as_text(column)

@@ -16,7 +16,7 @@ from cwmglm_cli.core.specification import (
 from cwmglm_cli.core.terms import check_one_form, variables_of
 from cwmglm_cli.stata import vocabulary
 from cwmglm_cli.stata.expression import is_expression, variables_in, with_full_names
-from cwmglm_cli.stata.flags import command_line, implied
+from cwmglm_cli.stata.flags import implied
 from cwmglm_cli.stata.fmm import TermsByClass
 from cwmglm_cli.stata.line import parse_line
 from cwmglm_cli.stata.terms import (
@@ -32,26 +32,11 @@ from cwmglm_cli.stata.varlist import (
     QUOTED,
     Columns,
     Varlist,
-    expand_varlist,
     listed,
     texts,
     unquote,
 )
-from cwmglm_cli.stata.vocabulary import ModelOptions
 from cwmglm_cli.stata.wide import as_long
-
-__all__ = [
-    "ModelOptions",
-    "command_line",
-    "expand_varlist",
-    "merge_line",
-    "name_hints",
-    "needed_columns",
-    "order_grid",
-    "specify",
-    "specify_grid",
-    "term_text",
-]
 
 DEFAULT_CLASS_COUNTS, DEFAULT_ORDERS = "1/5", "0/3"
 

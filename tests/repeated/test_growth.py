@@ -28,6 +28,26 @@ def test_one_class_is_the_linear_mixed_model():
     assert np.allclose(effects[:2], [[-0.657554, 1.594791], [-7.169480, -1.417856]], atol=1e-3)
 
 
+def test_the_likelihood_keeps_its_digits_when_effects_dwarf_the_noise():
+    """Half the subjects have one row, fewer than their two effects."""
+    rng = np.random.default_rng(0)
+    patient = np.repeat(np.arange(60), [1, 5] * 30)
+    month, effects = rng.uniform(0, 4, len(patient)), rng.normal(0, 1500, (60, 2))[patient]
+    y = rng.normal(effects[:, 0] + effects[:, 1] * month)
+    data = pd.DataFrame({"patient": patient, "month": month, "mobility": y})
+    fit = cwm.fit(data, k=1, **MOBILITY)
+    (a, b, c), [noise] = values(fit, "random"), values(fit, "dispersion")
+    written_out = 0.0
+    for _, own in data.groupby("patient"):
+        z = np.column_stack([np.ones(len(own)), own["month"]])
+        covariance = z @ [[a, b], [b, c]] @ z.T + noise * np.eye(len(own))
+        written_out += stats.multivariate_normal.logpdf(
+            own["mobility"], z @ values(fit, "glm"), covariance
+        )
+    assert fit.converged
+    assert fit.loglik == pytest.approx(written_out, abs=1e-5)
+
+
 @pytest.mark.parametrize(
     ("covariance", "df", "loglik", "errors", "effects"),
     [

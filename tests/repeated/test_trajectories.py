@@ -6,7 +6,8 @@ import pytest
 
 import cwmglm_cli as cwm
 from cwmglm_cli.cli.main import run
-from cwmglm_cli.stata.options import command_line, merge_line, specify
+from cwmglm_cli.stata.flags import command_line
+from cwmglm_cli.stata.options import merge_line, specify
 from tests.support import estimates, recovery
 
 PAIN = {"ll": 0, "ul": 10, "equal_dispersion": True}

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 import cwmglm_cli as cwm
-from cwmglm_cli.stata.options import command_line, merge_line, specify
+from cwmglm_cli.stata.flags import command_line
+from cwmglm_cli.stata.options import merge_line, specify
 
 COLUMNS = ["y", "a", "b", "g", "z", "w", "_t", "_d"]
 

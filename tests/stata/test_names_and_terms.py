@@ -7,7 +7,9 @@ import pytest
 from cwmglm_cli.core import limits
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.terms import Atom
-from cwmglm_cli.stata.options import expand_varlist, specify, term_text
+from cwmglm_cli.stata.options import specify
+from cwmglm_cli.stata.terms import term_text
+from cwmglm_cli.stata.varlist import expand_varlist
 
 COLUMNS = ["y", "a", "b", "c", "x1", "x2", "x10", "height", "heightf", "Age", "weight"]
 ODD = [

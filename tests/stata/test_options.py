@@ -4,14 +4,8 @@ import pytest
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.specification import COVARIANCE_MODELS, Specification
 from cwmglm_cli.core.terms import Atom
-from cwmglm_cli.stata.options import (
-    command_line,
-    merge_line,
-    name_hints,
-    needed_columns,
-    specify,
-    specify_grid,
-)
+from cwmglm_cli.stata.flags import command_line
+from cwmglm_cli.stata.options import merge_line, name_hints, needed_columns, specify, specify_grid
 
 COLUMNS = ["weight", "height", "heightf", "female", "ward", "visits", "n", "cap", "body mass"]
 

@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.core.specification import COVARIANCE_MODELS, Specification
 from cwmglm_cli.core.terms import Atom
-from cwmglm_cli.stata.options import command_line, merge_line, name_hints, specify
+from cwmglm_cli.stata.flags import command_line
+from cwmglm_cli.stata.options import merge_line, name_hints, specify
 from cwmglm_cli.stata.rows import select_rows
 
 EFFORT = int(os.environ.get("FUZZ_EFFORT", 1))

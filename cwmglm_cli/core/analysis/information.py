@@ -64,19 +64,22 @@ class _FreeDirections:
         """B'M B: a symmetric matrix on the free directions."""
         restricted = np.empty((self.count, self.count))
         for (rows, left, down), (columns, right, across) in product(self._blocks, repeat=2):
-            block = matrix[np.ix_(rows, columns)]
-            block = block if left is None else left.T @ block
-            restricted[down, across] = block if right is None else block @ right
+            restricted[down, across] = _between(left, matrix[np.ix_(rows, columns)], right)
         return restricted
 
     def complete_information(self, by_part: Iterable[Array]) -> Array:
         """From each part's own, less what the curvature of its constraints takes away."""
         whole = np.zeros((self.count, self.count))
         for own, space, (_, basis, span) in zip(by_part, self._spaces, self._blocks, strict=True):
-            own = own[np.ix_(space.moving, space.moving)]
-            whole[span, span] = own if basis is None else basis.T @ own @ basis
+            whole[span, span] = _between(basis, own[np.ix_(space.moving, space.moving)], basis)
             whole[span, span] -= space.curvature
         return whole
+
+
+def _between(left: Array | None, matrix: Array, right: Array | None) -> Array:
+    """L'M R, where None is the identity."""
+    matrix = matrix if left is None else left.T @ matrix
+    return matrix if right is None else np.asarray(matrix @ right)
 
 
 def _without(space: TangentSpace, directions: Array) -> TangentSpace:

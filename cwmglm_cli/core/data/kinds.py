@@ -10,7 +10,7 @@ from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.data.dates import is_date
 from cwmglm_cli.core.data.roles import Role
 from cwmglm_cli.core.data.table import Source, column_of, read_table
-from cwmglm_cli.core.data.types import as_number, type_of, typed
+from cwmglm_cli.core.data.types import as_number, stata_unit, type_of, typed
 
 DISTRIBUTIONS = ("xnormal", "xpoisson", "xbinomial", "xmultinomial")
 
@@ -45,7 +45,7 @@ def categorical_kind(distinct: Array, coded: bool) -> str | None:
 def column_kind(source: Source, name: str) -> str:
     """One of `DISTRIBUTIONS`, or else the reason to leave the column out."""
     column_type = type_of(typed(column_of(source.frame, name)))
-    period = source.frame.attrs.get("stata_formats", {}).get(name, "").lstrip("%-").startswith("t")
+    period = stata_unit(source.frame.attrs.get("stata_formats", {}).get(name))
     if column_type in ("date", "time") or period:
         return "dates"
     values, words = read_column(source, name)

@@ -16,7 +16,7 @@ from cwmglm_cli.core.codebook import Variable, number_text
 from cwmglm_cli.core.data.dates import read_dates, readings
 from cwmglm_cli.core.data.roles import Role
 from cwmglm_cli.core.data.table import Table, check_domains, recode
-from cwmglm_cli.core.data.types import UNITS, as_number, as_numbers
+from cwmglm_cli.core.data.types import UNITS, as_number, as_numbers, stata_unit
 from cwmglm_cli.core.errors import InputError
 
 
@@ -37,7 +37,7 @@ def matched(
     for name, variable in variables.items():
         labels = attrs.get("value_labels", {}).get(name, {})
         # Stata's daily dates are the model's own unit, whether or not they were formatted as such.
-        daily = attrs.get("stata_formats", {}).get(name, "").lstrip("%-").startswith(("td", "d"))
+        daily = stata_unit(attrs.get("stata_formats", {}).get(name)) == "d"
         if name not in table.words and not (daily and not variable.temporal):
             variable = _in_the_same_unit(table, variable)
         if variable.named_values:

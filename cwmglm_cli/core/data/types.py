@@ -12,6 +12,7 @@
 Numbers with value labels stay numbers, as in Stata. `attrs` holds what describes the columns.
 """
 
+import re
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, Literal
@@ -46,6 +47,12 @@ def typed(series: Series) -> Series:
     if isinstance(dtype, np.dtype) and dtype.kind in "mM":
         return series
     return _from_objects(pd.Series(series.to_numpy(object), series.index, object, series.name))
+
+
+def stata_unit(form: str | None) -> str:
+    """The letter of a Stata format of time, such as d for %td and m for %tm; else nothing."""
+    found = re.match(r"%-?(?:t([a-zC])|(d))", form or "")
+    return (found[1] or found[2]).lower() if found else ""
 
 
 def type_of(series: Series) -> ColumnType:

@@ -38,8 +38,8 @@ class Counted(LinearPart):
 
     def m_step(self, theta: Array, statistics: Array, control: StepControl) -> Array:
         """count / total. A count that an extrapolation took below 0 is reflected."""
-        shares = np.abs(self._counts(statistics)) / (self.totals(statistics) + TINY)
-        return self._normalised(shares)
+        reflected = np.abs(statistics)
+        return np.asarray(self._counts(reflected) / (self.totals(reflected) + TINY))
 
     @abstractmethod
     def totals(self, statistics: Array) -> Array:

@@ -7,17 +7,18 @@ import numpy as np
 import pandas as pd
 
 from cwmglm_cli.core.arrays import Array
-from cwmglm_cli.core.data.types import are_days, from_clock, to_clock
+from cwmglm_cli.core.data.types import are_days, from_clock, stata_unit, to_clock
 
 _MONTHS_A_PERIOD = {"m": 1, "q": 3, "h": 6}
 
 
 def clock_of(form: str) -> tuple[str | None, float] | None:
     """The origin and the unit in seconds, if the format is that of a date or a time."""
-    if re.match(r"%-?t?d", form):
+    if stata_unit(form) == "d":
         return "1960", 86_400
-    if found := re.match(r"%-?t[cC](.*)", form):
-        shows_no_date = found[1] and not re.search("[CcYyJjNnDdqw]|[Mm]on", found[1])
+    if stata_unit(form) == "c":
+        details = form.lstrip("%-")[2:]
+        shows_no_date = details and not re.search("[CcYyJjNnDdqw]|[Mm]on", details)
         return None if shows_no_date else "1960", 1e-3
     return None
 
@@ -38,8 +39,8 @@ def with_first_days(frame: pd.DataFrame) -> pd.DataFrame:
     """For other formats, a Stata month, quarter or half-year becomes its first day."""
     frame = frame.copy(deep=False)
     for name, form in frame.attrs.pop("stata_formats", {}).items():
-        if (found := re.match(r"%-?t([mqh])", form)) and name in frame:
-            months: Any = np.floor(frame[name].to_numpy(float)) * _MONTHS_A_PERIOD[found[1]]
+        if (length := _MONTHS_A_PERIOD.get(stata_unit(form))) and name in frame:
+            months: Any = np.floor(frame[name].to_numpy(float)) * length
             if not (np.abs(months) > 20_000).any():  # Otherwise some are codes, not dates.
                 frame[name] = (np.datetime64("1960-01") + months.astype("m8[M]")).astype("M8[us]")
     return frame

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from cwmglm_cli.core.errors import InputError, did_you_mean
 from cwmglm_cli.core.results import Fit
 from cwmglm_cli.output.view import View
-from cwmglm_cli.stata.options import command_line
+from cwmglm_cli.stata.flags import command_line
 from cwmglm_cli.stata.varlist import listed
 from cwmglm_cli.stata.vocabulary import READING_OPTIONS, flag
 

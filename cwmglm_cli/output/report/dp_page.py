@@ -17,7 +17,7 @@ from cwmglm_cli.output.report.fit_page import subtitle
 from cwmglm_cli.output.report.page import Finding, Image, Page
 from cwmglm_cli.output.tables import counted
 from cwmglm_cli.output.view import View
-from cwmglm_cli.stata.options import command_line
+from cwmglm_cli.stata.flags import command_line
 
 _SIZEABLE = 0.02
 
