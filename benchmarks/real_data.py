@@ -1,4 +1,4 @@
-"""S9 to S11: default commands on six or more real data sets each, of which three were left alone."""
+"""S9 to S11: default commands on real data sets, of which three in each were left alone."""
 
 from collections.abc import Iterator
 from pathlib import Path

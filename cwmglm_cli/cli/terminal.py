@@ -23,7 +23,7 @@ def write(text: str, encoding: str | None = None) -> None:
         if encoding and hasattr(sys.stdout, "buffer"):
             sys.stdout.buffer.write(text.encode(encoding, "replace"))
         else:
-            sys.stdout.write(encodable(text, sys.stdout.encoding))
+            sys.stdout.write(_readable(text, sys.stdout))
         sys.stdout.flush()
     except BrokenPipeError:
         abandon(sys.stdout)
@@ -38,9 +38,14 @@ def say(message: str) -> None:
         return
     text = "\n".join(map(printable, message.split("\n")))
     try:
-        print(encodable(text, sys.stderr.encoding), file=sys.stderr, flush=True)
+        print(_readable(text, sys.stderr), file=sys.stderr, flush=True)
     except OSError:
         abandon(sys.stderr)
+
+
+def _readable(text: str, stream: TextIO) -> str:
+    """On Windows, what reads a pipe may take it for any code page, so our own marks are ASCII."""
+    return encodable(text, stream.encoding, sys.platform == "win32" and not stream.isatty())
 
 
 def warn(warnings: Iterable[str]) -> None:

@@ -10,10 +10,10 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else " " if c.isspace() else "?" for c in text)
 
 
-def encodable(text: str, encoding: str | None) -> str:
+def encodable(text: str, encoding: str | None, plain_marks: bool = False) -> str:
     """`text` with one stand-in for each character that `encoding` lacks, to keep alignment."""
     encoding = encoding or "utf-8"
     for character, plain in _PLAIN_FORMS.items():
-        if not character.encode(encoding, "ignore"):
+        if plain_marks or not character.encode(encoding, "ignore"):
             text = text.replace(character, plain)
     return text.encode(encoding, "replace").decode(encoding)

@@ -11,6 +11,7 @@ from cwmglm_cli.core.analysis import selection
 from cwmglm_cli.core.analysis.ranking import passed_over_by_aic
 from cwmglm_cli.core.em.e_step import EStep
 from cwmglm_cli.core.em.estimation import Maximiser
+from cwmglm_cli.core.em.grid import Grid
 from cwmglm_cli.core.results import Candidate
 from cwmglm_cli.core.runtime import running
 from tests.core.simulated import encoded
@@ -204,6 +205,20 @@ def test_the_winner_is_what_fit_gives_when_contenders_get_only_moves(monkeypatch
     assert ranking.fit == cwmglm_cli.fit(data, **options, k=ranking.best.k, vcov=ranking.best.vcov)
     bics = [cell.criteria["bic"] for cell in ranking.models if cell.status == "ok"]
     assert ranking.best.criteria["bic"] == min(bics)
+
+
+def test_moves_on_a_subsample_never_cost_a_cell_its_rare_classes():
+    rng = np.random.default_rng(0)
+    classes = rng.choice(5, 20_000, p=[0.5, 0.3, 0.196, 0.002, 0.002])
+    means = np.array([[0, 0], [8, 0], [0, 8], [-4.5, -2], [12, 4]])[classes]
+    points = means + rng.normal(size=means.shape) * np.where(classes < 3, 1, 0.5)[:, None]
+    problem = encoded(pd.DataFrame(points, columns=["a", "b"]), xnormal="a b", k=5)
+    with running(1):
+        grid = Grid(problem.model, problem.sample, [(k, "VVV") for k in (3, 4, 5)])
+        grid.fit()
+        before = grid.outcomes[5, "VVV"].runs.evidence[0]
+        grid.improve([(5, "VVV")])
+    assert grid.outcomes[5, "VVV"].runs.evidence[0] >= before
 
 
 @pytest.mark.parametrize(

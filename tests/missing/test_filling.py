@@ -129,12 +129,15 @@ def test_variables_are_inferred():
     assert all(name in result.warnings[0] for name in result.left_out)
 
 
-def test_filled_times_keep_their_zone():
+@pytest.mark.parametrize(
+    "kind", ["datetime64[us, Europe/Rome]", "timestamp[us, tz=Europe/Rome][pyarrow]"]
+)
+def test_filled_times_keep_their_zone(kind):
     frame = two_classes(200)
     hours = pd.to_timedelta((100 * frame.a).round(), "h")
     frame["seen"] = (pd.Timestamp("2021-10-31", tz="UTC") + hours).dt.tz_convert("Europe/Rome")
     blanked = frame.assign(seen=frame.seen.mask(frame.index % 7 == 0))
-    filled = impute(blanked, xnormal="a seen", k=1).data.seen
+    filled = impute(blanked.astype({"seen": kind}), xnormal="a seen", k=1).data.seen
     assert filled.dtype == frame.seen.dtype
     assert filled[blanked.seen.notna()].equals(blanked.seen.dropna())
     assert (filled - frame.seen).abs().max() <= pd.Timedelta(hours=2)

@@ -7,6 +7,7 @@ import pytest
 from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
+from cwmglm_cli.cli import terminal
 from cwmglm_cli.output.characters import encodable
 from cwmglm_cli.output.markup import latex, markdown
 from cwmglm_cli.output.tables import Table, p_value, significant
@@ -92,3 +93,9 @@ def test_latex_escapes_every_special_character():
 def test_a_narrow_encoding_keeps_what_it_can():
     assert encodable("─ R² é 年", "ascii") == "- R2 ? ?"
     assert encodable("─ R² é 年", "cp1252") == "- R² é ?"
+
+
+def test_a_pipe_on_windows_gets_plain_rules_and_the_users_own_letters(monkeypatch, capsys):
+    monkeypatch.setattr(terminal.sys, "platform", "win32")
+    terminal.write("─ R² Łódź")
+    assert capsys.readouterr().out == "- R2 Łódź"

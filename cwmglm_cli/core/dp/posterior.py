@@ -36,7 +36,7 @@ class DPResult:
     """Each row's cluster, from 1, in the point partition."""
     probabilities: Array = field(repr=False)
     """(rows, k): each row's probability of belonging to each of those clusters."""
-    index: pd.Index[Any] = field(repr=False)
+    index: pd.Index = field(repr=False)
     level: float = 95
     jobs: int | None = field(default=None, repr=False)
     test_predictions: pd.DataFrame | None = field(default=None, repr=False)

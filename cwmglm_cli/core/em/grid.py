@@ -108,14 +108,18 @@ class Grid:
         """Go on by moves from these cells' maxima, which costs a fraction of `fit_fully`."""
         maximiser = self._maximiser
         known = {
-            cell: own.runs
+            cell: own
             for cell in cells
             if isinstance(own := self.outcomes[cell], Solution) and cell not in self.borrowed
         }
 
         def search(model: Model) -> Solution | str:
             own = known.get((model.k, model.specification.vcov))
-            return maximiser.outcome(maximiser.one_search(model, 1, own))
+            maxima = maximiser.one_search(model, 1, own.runs if own else None)
+            # The moves may be made on a subsample, where a rare class can be lost.
+            if own and own.runs.evidence[0] >= maxima.evidence:
+                return own
+            return maximiser.outcome(maxima)
 
         self.improved.update(cells)
         self._replace(cells, search)

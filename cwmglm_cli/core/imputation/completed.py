@@ -113,7 +113,8 @@ def _with_values(
 
 def _with_dates(column: pd.Series[Any], rows: Array, filling: FilledCells) -> Any:
     """Dates that are whole days stay so, and times keep their zone."""
-    zoned: Any = column.array.copy() if isinstance(column.dtype, pd.DatetimeTZDtype) else None
+    has_zone = column.dtype.kind == "M" and column.dt.tz is not None
+    zoned: Any = pd.DatetimeIndex(column).array.copy() if has_zone else None
     if type_of(column := typed(column)) not in ("date", "time"):
         raise InputError(f"{column.name} holds dates as text. Make them dates to impute them.")
     values, dates = filling.values.ravel(), column.dt.as_unit("us").to_numpy(copy=True)
