@@ -30,9 +30,8 @@ def wanted_names(
 def as_values(variable: Variable, codes: Array) -> Array:
     """A variable's values as the user has them: words for text, integers where all are whole."""
     if variable.text:
-        return np.take(
-            np.array([level.name for level in variable.levels], object), codes.astype(np.intp)
-        )
+        names = np.array([level.name for level in variable.levels], object)
+        return np.asarray(names[codes.astype(np.intp)])
     if variable.temporal:
         return as_temporal(codes, variable.temporal)
     whole = (np.abs(codes) < 2**53).all() and (codes % 1 == 0).all()
