@@ -86,7 +86,8 @@ def _cluster(folder, workers):
             process.wait()
 
 
-@pytest.fixture(scope="session")
+# Idle workers poll, so they must not outlive this folder's tests.
+@pytest.fixture(scope="package")
 def cluster(tmp_path_factory):
     with _cluster(tmp_path_factory.mktemp("cluster"), workers=2) as processes:
         yield processes

@@ -31,7 +31,7 @@ def test_random_models_save_and_predict_their_own_likelihood(tmp_path):
     checked = 0
     for seed in range(1000, 1060):
         data, options = random_model(seed)
-        options |= dict.fromkeys(("labels", "fweight", "pweight"))
+        options |= dict.fromkeys(("labels", "fweight", "pweight")) | {"ndraw": 6}
         try:
             fit = cwmglm_cli.fit(data, **options, jobs=1)
         except cwmglm_cli.CwmglmError:
