@@ -96,14 +96,13 @@ class _FamilyGrid:
         # The best go first, since they may lower the threshold.
         waiting = sorted(near, key=lambda key: (best_cases[key], key))
         winner = [key for key in waiting if key in keys[:1]]
-        if not grid.operations:
-            grid.fit_fully(cells := winner or waiting[:1])
-        elif grid.operations < _CHEAP_OPERATIONS:
-            grid.fit_fully(cells := waiting[:_AT_A_TIME])
-        elif cells := [key for key in waiting if key not in grid.improved][:_AT_A_TIME]:
-            grid.improve(cells)
-        else:
+        cells = [key for key in waiting if key not in grid.improved][:_AT_A_TIME]
+        if not cells or (winner and not grid.operations):
             grid.fit_fully(cells := winner)
+        elif grid.operations < _CHEAP_OPERATIONS:
+            grid.fit_fully(cells, _CHEAP_OPERATIONS)
+        else:
+            grid.improve(cells)
         self._judge()
         gains = (best_cases[key] - self._best_case(key, criterion) for key in cells)
         self._allowance = max([self._allowance, *filter(np.isfinite, gains)])

@@ -19,8 +19,8 @@ _CHANCE_OF_A_MISS = 0.02
 _NEW_MAXIMA_A_SEARCH = 0.2
 _LEADING = 4
 _MOST_SEARCHES = 25
-# Of all the searches together: a few seconds of one core.
-_MOST_OPERATIONS = 1.5e10
+MOST_OPERATIONS = 1.5e10
+"""Of all the searches of a fit together: a few seconds of one core."""
 
 
 def _usual_starts(searched: SearchRows, model: Model, vcov_count: int = 1) -> int:
@@ -102,8 +102,8 @@ def whole_search(
     return (found if narrow is searched else widen(searched, model, found, number))[vcov]
 
 
-def search_until_agreed(searched: SearchRows, model: Model, vcov: int) -> Maxima:
-    """Whole searches, while new leading maxima still turn up.
+def search_until_agreed(searched: SearchRows, model: Model, vcov: int, budget: float) -> Maxima:
+    """Whole searches, while new leading maxima still turn up and the `budget` of operations lasts.
 
     `ndraw` fixes the number of starts instead, which are shared among searches of the usual size.
     """
@@ -126,13 +126,19 @@ def search_until_agreed(searched: SearchRows, model: Model, vcov: int) -> Maxima
         searched.race(model, {vcov: maxima}).converge(_leading, LEADER_TOLERANCE)
         finders, done = _count_agreement(maxima, searches), len(searches)
         # Two at a time, whatever the number of cores, so that the result does not depend on it.
-        goes_on = repeats and not ndraw and _is_worth_going_on(maxima, finders)
+        goes_on = repeats and not ndraw and affords_two_more(maxima.operations, done, budget)
+        goes_on = goes_on and _is_worth_going_on(maxima, finders)
         numbers = range(done, done + 2 * goes_on)
     if len(searches) > 1:
         # No search has had the others' runners-up to move from.
         improve(searched, model, {vcov: maxima}, len(searches))
         _count_agreement(maxima, searches)
     return maxima
+
+
+def affords_two_more(operations: float, searches: int, budget: float) -> bool:
+    """Whether the budget covers the searches so far, and two more like them."""
+    return bool(operations / searches * (searches + 2) <= budget)
 
 
 def _count_agreement(maxima: Maxima, searches: Sequence[Maxima]) -> Array:
@@ -153,7 +159,7 @@ def _is_worth_going_on(maxima: Maxima, finders: Array) -> bool:
     Good and Turing: a further search brings as many new ones as the average search alone found.
     """
     done = maxima.searches
-    if done >= _MOST_SEARCHES or maxima.operations / done * (done + 2) > _MOST_OPERATIONS:
+    if done >= _MOST_SEARCHES:
         return False
     if done == 1:
         # One search will do if separate starts reached its best maximum, and none comes near it.

@@ -9,7 +9,7 @@ from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.data.distinct import distinct_rows
 from cwmglm_cli.core.data.sample import Sample
 from cwmglm_cli.core.em.e_step import EStep
-from cwmglm_cli.core.em.effort import search_until_agreed, whole_search
+from cwmglm_cli.core.em.effort import MOST_OPERATIONS, search_until_agreed, whole_search
 from cwmglm_cli.core.em.evidence import DECISIVE
 from cwmglm_cli.core.em.loop import fit_memberships
 from cwmglm_cli.core.em.maxima import Maxima
@@ -124,13 +124,13 @@ class Maximiser:
         maxima = whole_search(self.searched, model, vcov, number, known)
         return self.finish(model, {vcov: maxima})[vcov]
 
-    def solve(self, model: Model) -> Solution | str:
+    def solve(self, model: Model, budget: float = MOST_OPERATIONS) -> Solution | str:
         """The solution, or why there is none."""
         vcov = COVARIANCE_MODELS.index(model.specification.vcov)
         if model.specification.initialize == "custom" or model.k == 1:
             maxima = self.from_initial(model, [vcov])[vcov]
         else:
-            maxima = search_until_agreed(self.searched, model, vcov)
+            maxima = search_until_agreed(self.searched, model, vcov, budget)
             report_progress("Converging", 0)
             maxima = self.finish(model, {vcov: maxima}, _competing)[vcov]
         if isinstance(best := self.outcome(maxima), str):

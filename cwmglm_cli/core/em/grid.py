@@ -9,7 +9,7 @@ import numpy as np
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.data.sample import Sample, noise
 from cwmglm_cli.core.em.e_step import EStep
-from cwmglm_cli.core.em.effort import race_starts, widen
+from cwmglm_cli.core.em.effort import MOST_OPERATIONS, affords_two_more, race_starts, widen
 from cwmglm_cli.core.em.estimation import Maximiser, Solution, check_size
 from cwmglm_cli.core.em.loop import fit_memberships, run_em
 from cwmglm_cli.core.em.neighbours import share
@@ -48,8 +48,8 @@ class Grid:
                 self.outcomes[k, vcov] = str(error).rstrip(".")
         self.final = {cell for cell in cells if cell[0] == 1 or cell in self.outcomes}
         """The cells that have had the search of `fit`, or that need none."""
-        self.improved = set(() if base.specification.initialize == "auto" else cells)
-        """The cells that have had further moves. Only `auto` makes any."""
+        self.improved: set[Cell] = set()
+        """The cells that have had more than the brief search."""
         self.operations = 0.0
         """Of the searches of `fit` so far."""
         self._maximiser = Maximiser(self.model(max(self._vcovs, default=1)), sample)
@@ -98,11 +98,17 @@ class Grid:
         finished = map_tasks(finish, ks, "Converging") if maximiser.in_memory else map(finish, ks)
         return dict(zip(ks, finished, strict=True))
 
-    def fit_fully(self, cells: Sequence[Cell]) -> None:
-        """Replace these cells' outcomes by what `fit` gives."""
+    def fit_fully(self, cells: Sequence[Cell], budget: float = MOST_OPERATIONS) -> None:
+        """Replace these cells' outcomes by what `fit` gives, or would under a smaller `budget`."""
         sample = Sample.of(self._sample.rows()) if self._maximiser.in_memory else self._sample
-        self.final.update(cells)
-        self._replace(cells, lambda model: Maximiser(model, sample).solve(model))
+        outcomes = self._solve(cells, lambda model: Maximiser(model, sample).solve(model, budget))
+        for cell, own in outcomes.items():
+            whole = isinstance(own, str) or budget == MOST_OPERATIONS
+            if isinstance(own, Solution):
+                self.operations += own.operations
+                whole = whole or affords_two_more(own.operations, own.report.searches, budget)
+            self.final.update([cell] * whole)
+        self._replace(outcomes)
 
     def improve(self, cells: Sequence[Cell]) -> None:
         """Go on by moves from these cells' maxima, which costs a fraction of `fit_fully`."""
@@ -122,22 +128,26 @@ class Grid:
             return maximiser.outcome(maxima)
 
         self.improved.update(cells)
-        self._replace(cells, search)
+        if self._base.specification.initialize == "auto":
+            self._replace(self._solve(cells, search))
 
-    def _replace(self, cells: Sequence[Cell], solve: Callable[[Model], Solution | str]) -> None:
+    def _solve(
+        self, cells: Sequence[Cell], solve: Callable[[Model], Solution | str]
+    ) -> dict[Cell, Solution | str]:
         # A larger k takes longer, so it goes first. On many rows, each pass uses all the cores.
         cells = sorted(cells, reverse=True)
-        models, apart = (
-            [self.model(*cell) for cell in cells],
-            self._maximiser.in_memory and cells[1:],
-        )
+        models = [self.model(*cell) for cell in cells]
+        apart = self._maximiser.in_memory and len(cells) > 1
         outcomes = map_tasks(solve, models, "Searching") if apart else map(solve, models)
-        for cell, outcome in zip(cells, outcomes, strict=True):
-            self.outcomes[cell] = outcome
-            self.operations += outcome.operations if isinstance(outcome, Solution) else 0
+        return dict(zip(cells, outcomes, strict=True))
+
+    def _replace(self, outcomes: dict[Cell, Solution | str]) -> None:
+        self.outcomes |= outcomes
+        self.improved.update(outcomes)
+        for cell in outcomes:
             self.borrowed.pop(cell, None)
         for k in sorted(self._vcovs):
-            self._mark_spurious([cell for cell in cells if cell[0] == k])
+            self._mark_spurious([cell for cell in outcomes if cell[0] == k])
             self._restore_order(k)
 
     def nested(self, k: int, vcov: str) -> Iterator[tuple[Cell, Solution]]:

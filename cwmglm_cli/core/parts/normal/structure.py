@@ -40,6 +40,7 @@ def sweep_operations(model: str, runs: int, k: int, size: int) -> float:
     return runs * k * (15 if TILTS[number] else 5) * size**3
 
 
+@cache
 def is_nested(inner: str, outer: str) -> bool:
     """Whether every covariance of model `inner` is also one of `outer`."""
     return all("IEV".index(a) <= "IEV".index(b) for a, b in zip(inner, outer, strict=True))
