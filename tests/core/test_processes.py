@@ -38,7 +38,10 @@ with running(jobs=2):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_workers_end_with_their_parent(number):
+    # A test run that is a background job passes on an ignored SIGINT.
     program = """
+import signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
 with running(jobs=2):
     map_tasks(lambda _: (os.write(1, b"busy\\n"), time.sleep(600)), range(2))
 """
