@@ -100,14 +100,18 @@ class Grid:
 
     def fit_fully(self, cells: Sequence[Cell], budget: float = MOST_OPERATIONS) -> None:
         """Replace these cells' outcomes by what `fit` gives, or would under a smaller `budget`."""
+        if not cells:
+            return
         sample = Sample.of(self._sample.rows()) if self._maximiser.in_memory else self._sample
         outcomes = self._solve(cells, lambda model: Maximiser(model, sample).solve(model, budget))
+        self.improved.update(cells)
+        self.final.update(cells)
         for cell, own in outcomes.items():
-            whole = isinstance(own, str) or budget == MOST_OPERATIONS
             if isinstance(own, Solution):
                 self.operations += own.operations
-                whole = whole or affords_two_more(own.operations, own.report.searches, budget)
-            self.final.update([cell] * whole)
+                cut_short = not affords_two_more(own.operations, own.report.searches, budget)
+                if cut_short and budget < MOST_OPERATIONS:
+                    self.final.remove(cell)
         self._replace(outcomes)
 
     def improve(self, cells: Sequence[Cell]) -> None:
@@ -143,7 +147,6 @@ class Grid:
 
     def _replace(self, outcomes: dict[Cell, Solution | str]) -> None:
         self.outcomes |= outcomes
-        self.improved.update(outcomes)
         for cell in outcomes:
             self.borrowed.pop(cell, None)
         for k in sorted(self._vcovs):
