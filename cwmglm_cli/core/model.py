@@ -27,6 +27,7 @@ from cwmglm_cli.core.specification import COVARIANCE_MODELS, Specification
 
 _CHUNK_DOUBLES, _CHUNK_ROWS = 1_200_000, 16_384
 _RULED_OUT = -1e30
+_COSTLY_COEFFICIENTS = 12
 
 
 class Digest(NamedTuple):
@@ -147,6 +148,18 @@ class Model:
     def without_response(self) -> Model:
         """The classes and covariates alone. Its parameters are the first of this model's."""
         return self.with_parts([part for part in self.parts if part is not self.regression])
+
+    def without_curvature(self) -> tuple[Model, Array] | None:
+        """A model that leaves out the GLM's information, and which statistics those are.
+
+        None unless that saves a good part of a pass.
+        """
+        glm = self.regression
+        if not glm or isinstance(glm, Growth) or glm.coefficient_count < _COSTLY_COEFFICIENTS:
+            return None
+        quicker, places = glm.without_curvature()
+        parts = [quicker if part is glm else part for part in self.parts]
+        return self.with_parts(parts), self._statistics[glm.key].start + places
 
     def precise(self) -> Model:
         """A slower model that copes with extremely tight classes, or this one if it does."""

@@ -72,6 +72,11 @@ class EStep:
         model = self.model.precise()
         return self if model is self.model else EStep(model, self.sample)
 
+    @cached_property
+    def without_curvature(self) -> tuple[Model, Array] | None:
+        """As `Model.without_curvature`."""
+        return self.model.without_curvature()
+
     def __call__(
         self,
         theta: Array,
@@ -80,6 +85,7 @@ class EStep:
         fixed: Memberships | None = None,
         posteriors_at: Array | None = None,
         single: bool = False,
+        earlier: Array | None = None,
     ) -> tuple[Array, Array]:
         """Each run's log-likelihood and statistics.
 
@@ -87,16 +93,22 @@ class EStep:
         belong to these runs. With fixed or hard memberships the objective is the complete-data
         log-likelihood. With `posteriors_at`, z comes from those parameters, and the objective is
         EM's lower bound, sum z log(pi f / z). With `single`, z has single precision, and the
-        objective is lowered by its rounding, so that it stays below the exact one.
+        objective is lowered by its rounding, so that it stays below the exact one. With
+        `earlier` statistics, the GLM's information is taken from those.
         """
         numbers = np.arange(len(theta)) if numbers is None else numbers
         self.operations += iteration_operations(self.model, self.sample.size, len(theta))
         held = None if posteriors_at is None else self.model.prepare(posteriors_at)
         request = _Request(self.model.prepare(theta), numbers, weights, fixed, held, single)
-        sums, *others = self._chunks.collect(partial(_sum_shard, self.model, request))
+        quicker = None if earlier is None else self.without_curvature
+        model = quicker[0] if quicker else self.model
+        sums, *others = self._chunks.collect(partial(_sum_shard, model, request))
         sums = sum(others, sums)
         objective = sums[:, 0] - single * SINGLE_ROUNDING * self.sample.n
-        return objective, sums[:, 1:].reshape(len(theta), self.model.k, -1)
+        statistics = sums[:, 1:].reshape(len(theta), model.k, -1)
+        if quicker and earlier is not None:
+            statistics[..., quicker[1]] = earlier[..., quicker[1]]
+        return objective, statistics
 
 
 def _expectations(

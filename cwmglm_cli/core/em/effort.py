@@ -72,12 +72,18 @@ def _least_patience(model: Model) -> int:
     return 1 + model.k // 8
 
 
+def _carried(maxima: Maxima) -> Array:
+    """The best few, and the one that most starts reached: on more rows they often prove one."""
+    places = np.arange(len(maxima))
+    return np.asarray((places < _CARRIED) | (places == np.r_[maxima.runs.hits, 0].argmax()))
+
+
 def widen(searched: SearchRows, model: Model, found: Found, number: int | None = None) -> Found:
     """Rank the leading maxima again on more rows. Search `number` looks there for rarer classes."""
     tallies = {vcov: maxima.tally() for vcov, maxima in found.items()}
     search = Search(searched, model, tallies, Stream.MORE_ROWS, number or 0)
-    entrants = Runs.join([maxima.runs[:_CARRIED] for maxima in found.values()])
-    search.race.advance(searched.restarts(model, entrants), search.race.rough)
+    entrants = Runs.join([maxima.runs[_carried(maxima)] for maxima in found.values()])
+    search.race.follow(searched.restarts(model, entrants))
     if unfound := [vcov for vcov, maxima in search.found.items() if not maxima]:
         search.found.update(race_starts(searched, model, unfound))
     if number is not None and makes_moves(searched, model):
@@ -126,19 +132,14 @@ def search_until_agreed(searched: SearchRows, model: Model, vcov: int, budget: f
         searched.race(model, {vcov: maxima}).converge(_leading, LEADER_TOLERANCE)
         finders, done = _count_agreement(maxima, searches), len(searches)
         # Two at a time, whatever the number of cores, so that the result does not depend on it.
-        goes_on = repeats and not ndraw and affords_two_more(maxima.operations, done, budget)
-        goes_on = goes_on and _is_worth_going_on(maxima, finders)
-        numbers = range(done, done + 2 * goes_on)
+        wanted = repeats and not ndraw and _is_worth_going_on(maxima, finders)
+        maxima.cut_short = wanted and maxima.operations / done * (done + 2) > budget
+        numbers = range(done, done + 2 * (wanted and not maxima.cut_short))
     if len(searches) > 1:
         # No search has had the others' runners-up to move from.
         improve(searched, model, {vcov: maxima}, len(searches))
         _count_agreement(maxima, searches)
     return maxima
-
-
-def affords_two_more(operations: float, searches: int, budget: float) -> bool:
-    """Whether the budget covers the searches so far, and two more like them."""
-    return bool(operations / searches * (searches + 2) <= budget)
 
 
 def _count_agreement(maxima: Maxima, searches: Sequence[Maxima]) -> Array:

@@ -44,6 +44,8 @@ class Solution:
     """Which of them are, by `nested.are_spurious`."""
     operations: float = 0.0
     """What the search cost."""
+    cut_short: bool = False
+    """Whether a larger budget would have bought more searches."""
 
     @staticmethod
     def of(maxima: Maxima, searched_rows: int | None) -> Solution:
@@ -147,7 +149,7 @@ class Maximiser:
             best.report, spurious_loglik=None if kept.all() else float(runs.loglik.max())
         )
         places = frozenset(np.flatnonzero(spurious[kept]).tolist())
-        return Solution(runs[kept], report, places, maxima.operations)
+        return Solution(runs[kept], report, places, maxima.operations, maxima.cut_short)
 
     def from_initial(self, model: Model, vcovs: Sequence[int]) -> Found:
         """The user's own start is followed wherever it leads, short of a collapse."""

@@ -9,7 +9,7 @@ import numpy as np
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.data.sample import Sample, noise
 from cwmglm_cli.core.em.e_step import EStep
-from cwmglm_cli.core.em.effort import MOST_OPERATIONS, affords_two_more, race_starts, widen
+from cwmglm_cli.core.em.effort import MOST_OPERATIONS, race_starts, widen
 from cwmglm_cli.core.em.estimation import Maximiser, Solution, check_size
 from cwmglm_cli.core.em.loop import fit_memberships, run_em
 from cwmglm_cli.core.em.neighbours import share
@@ -109,8 +109,7 @@ class Grid:
         for cell, own in outcomes.items():
             if isinstance(own, Solution):
                 self.operations += own.operations
-                cut_short = not affords_two_more(own.operations, own.report.searches, budget)
-                if cut_short and budget < MOST_OPERATIONS:
+                if own.cut_short and budget < MOST_OPERATIONS:
                     self.final.remove(cell)
         self._replace(outcomes)
 

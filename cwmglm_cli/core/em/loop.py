@@ -6,6 +6,9 @@
 
 That is Nesterov's momentum with restarts (O'Donoghue and Candès 2015), on the statistics T. Every
 proposal comes out of an M-step, so it obeys the constraints. With beta = 0 it is plain EM.
+
+A wide GLM's information costs most of a pass, and only scales the Newton step. So runs that are
+to be ranked keep it for several iterations, as in Shamanskii's method.
 """
 
 from dataclasses import dataclass
@@ -28,6 +31,7 @@ _MOST_GAINS_TO_COME = 1000
 _SWEEPS_AT_START = 5
 _MOST_SWEEPS = 20
 _PASSES_FOR_HALVING = 6
+_LONGEST_REUSE = 7
 _BATCH_DOUBLES = 4_000_000
 _SHORTEST_STEP = 2.0**-20
 _ROWS_WORTH_REPORTING = 100_000
@@ -51,6 +55,8 @@ class _State:
     step_length: Array
     """The share of its Newton step that the next M-step takes."""
     iterations_left: Array
+    age: Array
+    """For how many iterations the point's information has been reused."""
     converged: Array
     failed: Array
 
@@ -83,6 +89,7 @@ class _Loop:
         # Runs that are only to be ranked may round, by less than they are allowed to fall short.
         ranking = tolerance >= ROUGH_TOLERANCE > model.specification.convcrit
         self.single = ranking and SINGLE_ROUNDING * e_step.sample.n < tolerance / 2
+        self.reuses = ranking and e_step.without_curvature is not None
 
     def run(self, numbers: Array, iterations: Array) -> Array:
         """Iterate until all have finished. Returns the statistics at their last parameters."""
@@ -106,12 +113,21 @@ class _Loop:
             origin = origin + state.momentum[:, None, None] * (origin - state.previous)
         control = StepControl(state.step_length, self.sweeps)
         theta = self.model.m_step(origin[..., :width], origin[..., width:], control)
-        point, loglik = self.expect(theta, state.numbers)
+        reusing = self.reuses and self.may_reuse(state)
+        point, loglik = self.expect(theta, state.numbers, state.point if reusing else None)
         gain = loglik - state.loglik
         kept, rounding = gain >= 0, 1e-11 + 2e-15 * np.abs(loglik)
         state.step_length = np.minimum(1.0, state.step_length * (1 + kept))
         if not (rose := gain > rounding).all() and (idle := ~rose & (state.momentum == 0)).any():
-            self.check_idle(state, idle, gain, rounding)
+            # Only a step on fresh information shows that a run can go no further.
+            if (stale := idle & (state.age > 0)).any():
+                state.point[stale] = self.expect(
+                    state.point[stale, :, :width], state.numbers[stale]
+                )[0]
+                state.age[stale] = 0
+            self.check_idle(state, idle & ~stale, gain, rounding)
+        if self.reuses:
+            state.age[kept] = (state.age[kept] + 1) * reusing
         if not kept.all():
             point[~kept], loglik[~kept] = state.point[~kept], state.loglik[~kept]
         state.previous, state.point, state.loglik = state.point, point, loglik
@@ -124,10 +140,25 @@ class _Loop:
             self.set_momentum(state, rose, rate)
         state.gain = np.where(rose, gain, state.gain)
 
-    def expect(self, theta: Array, numbers: Array) -> tuple[Array, Array]:
-        """The E-step: the point, and its log-likelihood, which is NaN if a class has collapsed."""
+    def may_reuse(self, state: _State) -> bool:
+        """The longer runs have gone on, the less their information changes.
+
+        A run's last iteration renews it, for the evidence.
+        """
+        done = len(self.runs.traces[state.numbers[0]])
+        young = state.age.max() < min(1 + done // 2, _LONGEST_REUSE)
+        return bool(young and state.step_length.min() == 1 and state.iterations_left.min() > 1)
+
+    def expect(
+        self, theta: Array, numbers: Array, earlier: Array | None = None
+    ) -> tuple[Array, Array]:
+        """The E-step: the point, and its log-likelihood, which is NaN if a class has collapsed.
+
+        The information is that of the `earlier` point, if one is given.
+        """
+        earlier = None if earlier is None else earlier[..., self.model.width :]
         loglik, statistics = self.e_step(
-            theta, numbers, self.weights, self.fixed, single=self.single
+            theta, numbers, self.weights, self.fixed, single=self.single, earlier=earlier
         )
         point = np.concatenate([theta, statistics], axis=-1)
         valid = np.isfinite(point.sum(axis=(1, 2))) & (statistics[..., 0].min(axis=1) > 1e-8)
@@ -189,6 +220,7 @@ class _Loop:
             streak=zeros,
             step_length=zeros + 1,
             iterations_left=iterations,
+            age=zeros.astype(int),
             converged=zeros > 0,
             failed=failed,
         )

@@ -28,6 +28,8 @@ class Maxima:
     searches: int = 1
     agreeing: int = 1
     """How many of the independent `searches` reached the best maximum."""
+    cut_short: bool = False
+    """Whether more searches were wanted than the budget allowed."""
 
     @staticmethod
     def none(model: Model) -> Maxima:

@@ -1,6 +1,6 @@
 """Many runs at once: those with the least evidence are dropped early, and the rest converge."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -17,6 +17,7 @@ Found = dict[int, Maxima]
 
 # Each stage's iterations, and the share of its runs that go on.
 _STAGES = ((5, 0.4), (8, 0.6), (16, 0.8), (32, 1.0))
+_FOLLOWING = ((12, 1.0), (32, 1.0))
 _HORIZON = 10
 """A run is given up if this many times its recent gain would still leave it decisively behind."""
 _SAME_ROUTE = 1.0
@@ -37,8 +38,15 @@ class Race:
         """Iterate new runs, drop the laggards after each stage, and record the maxima reached."""
         for vcov in self.model.vcovs(runs.theta).tolist():
             self.found[vcov].starts += 1
+        self._through(_STAGES if stages else (), runs)
+
+    def follow(self, runs: Runs) -> None:
+        """Iterate maxima of other rows. Only those that fall decisively behind are dropped."""
+        self._through(_FOLLOWING if len(runs) > len(self.found) else (), runs)
+
+    def _through(self, stages: Sequence[tuple[int, float]], runs: Runs) -> None:
         dropped: list[Runs] = []
-        for passes, share in _STAGES if stages else ():
+        for passes, share in stages:
             runs = self.advance(runs, self.rough, passes)
             ahead = self._survivors(runs, share)
             dropped.append(runs[~ahead])

@@ -115,13 +115,20 @@ class Equations:
                 values[-1].clip(*ends, out=values[-1])
         return values[: len(self.predictors)], values[len(self.predictors) :]
 
-    def sums(self, z: Array, terms: Iterator[Array], matrices: Matrices) -> Iterator[Array]:
-        """By the chain rule, the gradient and then the information's blocks, weighted by z."""
+    def sums(
+        self, z: Array, terms: Iterator[Array], matrices: Matrices, curvature: bool = True
+    ) -> Iterator[Array]:
+        """By the chain rule, the gradient and then the information's blocks, weighted by z.
+
+        Without `curvature`, the blocks among the predictors are left at 0.
+        """
         pairs = [(matrix, None) for matrix in matrices]
         for term, (left, right) in zip(
             terms, [*pairs, *combinations_with_replacement(matrices, 2)], strict=True
         ):
-            if term.shape[-1] == 1:
+            if left and not curvature and left is right is matrices[0]:
+                yield np.zeros((*z.shape[:-1], left.width * (left.width + 1) // 2))
+            elif term.shape[-1] == 1:
                 yield _products(z, left, right) * term
             elif left or right:
                 yield _products(z * term, left, right)

@@ -1,8 +1,9 @@
 """The GLM of the response, for any family and link."""
 
 from collections.abc import Callable, Iterator
+from copy import copy
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -59,6 +60,7 @@ class Regression(CurvedPart):
     """
 
     name = "glm"
+    _with_curvature = True
 
     def __init__(self, specification: Specification, codebook: Codebook, blanks: bool) -> None:
         self.response = response = Response(specification, codebook, blanks)
@@ -165,7 +167,7 @@ class Regression(CurvedPart):
 
         def statistics(memberships: Array) -> Array:
             z = digest.counted(memberships)
-            sums = self.equations.sums(z, terms, digest.matrices)
+            sums = self.equations.sums(z, terms, digest.matrices, self._with_curvature)
             return np.concatenate([z.sum(axis=-1, keepdims=True), *sums], axis=-1)
 
         logs = next(terms) if digest.observed is None else next(terms) * digest.observed
@@ -173,6 +175,12 @@ class Regression(CurvedPart):
             logs += digest.point_mass[1]
             logs[..., 0, :] = digest.point_mass[0]
         return logs, statistics
+
+    def without_curvature(self) -> tuple[Self, Array]:
+        """A quicker copy that leaves out the coefficients' information, and where that lies."""
+        quicker, count = copy(self), self.coefficient_count
+        quicker._with_curvature = False
+        return quicker, np.unique(self.equations.information_positions[:count, :count])
 
     def derivatives(self, statistics: Array) -> tuple[Array, Array]:
         """The gradient and the information matrix that the statistics hold."""
