@@ -222,12 +222,13 @@ def test_moves_on_a_subsample_never_cost_a_cell_its_rare_classes():
 
 
 @pytest.mark.parametrize(
-    ("vcov", "behind", "yields"), [("VVI", 300, True), ("VVE", 9, True), ("VVE", 11, False)]
+    ("vcov", "size", "behind", "yields"),
+    [("VVI", 4, 300, True), ("VVE", 4, 9, True), ("VVE", 4, 11, False), ("EII", 1, 11, False)],
 )
-def test_a_leader_with_correlations_yields_only_to_a_close_cell(vcov, behind, yields):
+def test_a_leader_with_correlations_yields_only_to_a_close_cell(vcov, size, behind, yields):
     leader = Candidate(4, vcov, None, "ok", criteria={"bic": 1000, "aic": 700})
     freer = Candidate(3, "VVV", None, "ok", criteria={"bic": 1000 + behind, "aic": 600})
-    first, second = passed_over_by_aic([leader, freer], "bic")
+    first, second = passed_over_by_aic([leader, freer], "bic", size)
     assert (first.status.startswith("passed over"), second.status) == (yields, "ok")
 
 

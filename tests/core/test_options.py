@@ -50,6 +50,12 @@ def test_results_do_not_depend_on_jobs():
     assert cwmglm_cli.fit(data, **options, jobs=1) == cwmglm_cli.fit(data, **options, jobs=3)
 
 
+def test_a_selection_does_not_depend_on_jobs():
+    options = {"xnormal": MEASUREMENTS, "k": "2/4", "vcov": "EEE VVV", "vce": "none"}
+    one, two = (cwmglm_cli.select(penguins(), **options, jobs=jobs) for jobs in (1, 2))
+    assert one == two
+
+
 def test_custom_starts_keep_their_order():
     data = penguins()
     fit = cwmglm_cli.fit(data, xnormal=MEASUREMENTS, initial="species", truth="species")

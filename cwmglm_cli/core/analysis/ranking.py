@@ -12,8 +12,9 @@ from cwmglm_cli.core.analysis.summary import summarise
 from cwmglm_cli.core.em.evidence import DECISIVE
 from cwmglm_cli.core.errors import FitError, InputError
 from cwmglm_cli.core.parts.family import CONTINUOUS, load_family
-from cwmglm_cli.core.parts.normal.structure import is_nested
+from cwmglm_cli.core.parts.normal.structure import DIAGONAL, is_nested
 from cwmglm_cli.core.results import Candidate
+from cwmglm_cli.core.specification import COVARIANCE_MODELS
 
 OK, NOT_CONVERGED, PASSED_OVER = "ok", "not converged", "passed over"
 _CLEARLY_BETTER_AIC = 4.0
@@ -59,17 +60,20 @@ def ranked(candidates: Sequence[Candidate], criterion: str) -> list[Candidate]:
     return sorted(scored, key=lambda c: (c.criteria[criterion], c.same_as is not None))
 
 
-def passed_over_by_aic(cells: Sequence[Candidate], criterion: str) -> tuple[Candidate, ...]:
+def passed_over_by_aic(
+    cells: Sequence[Candidate], criterion: str, size: int
+) -> tuple[Candidate, ...]:
     """Mark the leading cells whose extra classes only stand in for a freer covariance.
 
     A row of spheres imitates one tilted ellipse with fewer parameters, so BIC can prefer it. Real
     classes also predict better than fewer do, and that is what AIC estimates. On real data
     AIC favours the freest covariance whatever k is, so a cell that has correlations of its own
-    yields only to one that the criterion cannot decisively reject.
+    yields only to one that the criterion cannot decisively reject. `size` counts the normal
+    variables: a single one has no correlation to imitate.
     """
     order, causes = ranked(cells, criterion), list[Candidate]()
     for cell in order if criterion != "aic" else ():
-        diagonal = (cell.vcov or "").endswith("I")
+        diagonal = size > 1 and DIAGONAL[COVARIANCE_MODELS.index(cell.vcov or "VVV")]
         reach = np.inf if diagonal else (cell.criteria[criterion] or 0.0) + 2 * DECISIVE
         freer = [
             one

@@ -68,13 +68,13 @@ class _FamilyGrid:
         self._allowance = _LEAST_ALLOWANCE
         self._judged: dict[Cell, tuple[Solution | str, Candidate]] = {}
         self.name = base.family if base.y else None
-        self._size = model.normal.size if model.normal else 0
-        self.cells = [(k, vcov) for k in ks for vcov in (vcovs if self._size else [None])]
+        self.size = model.normal.size if model.normal else 0
+        self.cells = [(k, vcov) for k in ks for vcov in (vcovs if self.size else [None])]
         self.grid = Grid(model, self.encoded.sample, [self.key(*cell) for cell in self.cells])
 
     def key(self, k: int, vcov: str | None) -> tuple[int, str]:
         """The cell that is fitted for this one."""
-        return k, equivalent_model(vcov or "VVV", k, self._size)
+        return k, equivalent_model(vcov or "VVV", k, self.size)
 
     def best_cases(self, criterion: str) -> dict[Cell, float]:
         """What each cell's criterion is, or might be."""
@@ -217,7 +217,7 @@ def select_model(
     )
     while True:
         cells = [candidate for column in columns for candidate in column.candidates()]
-        candidates = passed_over_by_aic(cells, criterion)
+        candidates = passed_over_by_aic(cells, criterion, columns[0].size)
         leaders = [c for c in ranked(candidates, criterion) if not c.same_as][:2]
         best_cases = sorted(
             best_case for column in columns for best_case in column.best_cases(criterion).values()

@@ -42,8 +42,7 @@ def selection(ranking: Ranking, request: Request) -> Figure:
     left_out = sum(np.isnan(_value(ranking, model)) for model in ranking.models)
     notes = [
         f"Smaller is better. The ring marks the best: {winner}.",
-        f"{left_out} of {len(ranking.models)} models have no valid fit and leave gaps."
-        * bool(left_out),
+        f"{left_out} of {len(ranking.models)} models cannot win, and leave gaps." * bool(left_out),
     ]
     return style.finish(
         figure, f"{name} by number of classes", notes, keys if len(keys) > 1 else []
