@@ -51,7 +51,7 @@ def test_total_collapse_names_the_cause_and_a_remedy():
 def test_a_tighter_threshold_changes_nothing_under_heavy_overlap(seed):
     data = clusters((1500, 0, 1), (500, 1.5, 1), seed=seed)
     usual, tight = (
-        cwmglm_cli.fit(data, xnormal="a", k=2, convcrit=c).estimates for c in (1e-5, 1e-8)
+        cwmglm_cli.fit(data, xnormal="a", k=2, ndraw=20, convcrit=c).estimates for c in (1e-5, 1e-8)
     )
     assert ((usual["estimate"] - tight["estimate"]).abs() < 0.01 * tight["se"]).all()
 

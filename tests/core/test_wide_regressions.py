@@ -49,6 +49,19 @@ def test_a_ranked_run_reaches_the_maximum_of_statsmodels(seed):
     assert run.loglik[0] == pytest.approx(peer.llf, abs=ROUGH_TOLERANCE)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_run_at_a_fixed_point_stops(seed):
+    """With hard classes the gain becomes exactly 0."""
+    data = counts(seed, 12)
+    problem = encoded(data.assign(y=data.y + 50 * (data.index % 2)), y="y", x="x*", k=2, hard=True)
+    theta = problem.model.start()[None]
+    theta[0, :, problem.model.span(problem.model.regression).start] += [-0.5, 0.5]
+    with running(1):
+        run = run_em(EStep(problem.model, problem.sample), Runs.at(theta), ROUGH_TOLERANCE)
+    assert run.converged[0]
+    assert run.iterations[0] < 30
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_tight_line_is_not_lost_while_its_variance_shrinks(seed):
     """Its information grows a millionfold, so steps on an older one overshoot."""

@@ -121,10 +121,8 @@ class _Loop:
         if not (rose := gain > rounding).all() and (idle := ~rose & (state.momentum == 0)).any():
             # Only a step on fresh information shows that a run can go no further.
             if (stale := idle & (state.age > 0)).any():
-                state.point[stale] = self.expect(
-                    state.point[stale, :, :width], state.numbers[stale]
-                )[0]
-                state.age[stale] = 0
+                renewed, _ = self.expect(state.point[stale, :, :width], state.numbers[stale])
+                state.point[stale], state.age[stale], kept[stale] = renewed, 0, False
             self.check_idle(state, idle & ~stale, gain, rounding)
         if self.reuses:
             state.age[kept] = (state.age[kept] + 1) * reusing

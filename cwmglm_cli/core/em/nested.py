@@ -13,14 +13,14 @@ import numpy as np
 
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.em.e_step import EStep
-from cwmglm_cli.core.em.effort import widen
 from cwmglm_cli.core.em.evidence import DECISIVE, Evidence
+from cwmglm_cli.core.em.maxima import Maxima
 from cwmglm_cli.core.em.runs import Runs
-from cwmglm_cli.core.em.search import SearchRows, nothing_found
+from cwmglm_cli.core.em.search import SearchRows
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.specification import COVARIANCE_MODELS
 
-_FEW_CLASSES = 6
+_SIFTED = 3
 
 
 def _with_copied_classes(model: Model, run: Runs) -> Array:
@@ -63,13 +63,19 @@ def without_a_class(searched: SearchRows, model: Model, theta: Array) -> Runs:
     """The maxima that result from dropping a class of `theta`, best first. Named classes stay."""
     named, fewest = model.named_classes, model.specification.fewest_classes
     fewer = model.changed(k=max(fewest, model.k - 1))
+    if model.k in (fewest, named):
+        return Maxima.none(fewer).runs
     [vcov] = model.vcovs(theta[None]).tolist()
-    found = nothing_found(fewer, [vcov])
-    if model.k not in (fewest, named):
-        starts = np.array([np.delete(theta, j, axis=0) for j in range(named, model.k)])
-        runs = Runs.at(fewer.shrunk_to_pooled(fewer.arrange(starts), searched.pooled))
-        # With more starts than `widen` carries on, it pays to race them on few rows first.
-        narrow = searched.narrowed(model) if len(runs) > _FEW_CLASSES else searched
-        narrow.race(fewer, found).run(runs)
-        found = found if narrow is searched else widen(searched, fewer, found)
-    return found[vcov].runs
+
+    def reached(rows: SearchRows, runs: Runs) -> Runs:
+        maxima = Maxima.none(fewer)
+        rows.race(fewer, {vcov: maxima}).run(runs)
+        return maxima.runs
+
+    starts = np.array([np.delete(theta, j, axis=0) for j in range(named, model.k)])
+    runs = Runs.at(fewer.shrunk_to_pooled(fewer.arrange(starts), searched.pooled))
+    # Many starts are first sifted on few rows.
+    narrow = searched.narrowed(model) if len(runs) > 2 * _SIFTED else searched
+    if narrow is not searched and len(sifted := reached(narrow, runs)):
+        runs = searched.restarts(fewer, sifted[:_SIFTED])
+    return reached(searched, runs)
