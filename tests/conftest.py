@@ -12,6 +12,7 @@ def one_core_a_worker(worker_id):
     with pytest.MonkeyPatch.context() as patch:
         if worker_id != "master":
             patch.setattr(os, "process_cpu_count", lambda: 1)
+            patch.setenv("PYTHON_CPU_COUNT", "1")
         yield
 
 

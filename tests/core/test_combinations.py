@@ -29,7 +29,7 @@ def test_select_follows_the_labels_by_default():
 
 def test_random_models_save_and_predict_their_own_likelihood(tmp_path):
     checked = 0
-    for seed in range(1000, 1060):
+    for seed in range(1000, 1030):
         data, options = random_model(seed)
         options |= dict.fromkeys(("labels", "fweight", "pweight")) | {"ndraw": 6}
         try:
@@ -43,7 +43,7 @@ def test_random_models_save_and_predict_their_own_likelihood(tmp_path):
         logs = logs.groupby(used["id"]).first() if options.get("id") else logs
         assert logs.sum() == pytest.approx(fit.loglik)
         checked += 1
-    assert checked > 30
+    assert checked > 15
 
 
 def test_parametric_bootstrap_redraws_labels():

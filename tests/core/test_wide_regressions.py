@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from scipy.stats import poisson
 
 import cwmglm_cli
 from cwmglm_cli.core.em.e_step import EStep
@@ -47,6 +48,21 @@ def test_a_ranked_run_reaches_the_maximum_of_statsmodels(seed):
         run = run_em(EStep(problem.model, problem.sample), start, ROUGH_TOLERANCE)
     peer = sm.Poisson(data.y, sm.add_constant(data.drop(columns="y"))).fit(disp=False)
     assert run.loglik[0] == pytest.approx(peer.llf, abs=ROUGH_TOLERANCE)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_levels_with_no_events_do_not_stall_a_ranked_run(seed):
+    """Their information shrinks at every step. In the limit, each level has its own mean."""
+    level = np.minimum(np.arange(600) // 10, 15)
+    y = np.random.default_rng(seed).poisson(4.0 * (level > 7))
+    problem = encoded(
+        pd.DataFrame({"y": y, "g": 15 - level}), y="y", x="i.g", family="poisson", k=1
+    )
+    start = Runs.at(problem.model.start()[None])
+    with running(1):
+        run = run_em(EStep(problem.model, problem.sample), start, ROUGH_TOLERANCE)
+    highest = poisson.logpmf(y, pd.Series(y).groupby(level).transform("mean")).sum()
+    assert run.loglik[0] == pytest.approx(highest, abs=ROUGH_TOLERANCE)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -117,13 +117,14 @@ class _Loop:
         point, loglik = self.expect(theta, state.numbers, state.point if reusing else None)
         gain = loglik - state.loglik
         kept, rounding = gain >= 0, 1e-11 + 2e-15 * np.abs(loglik)
+        # Only a step on fresh information shows that a run can go no further.
+        fresh = state.age == 0
         state.step_length = np.minimum(1.0, state.step_length * (1 + kept))
         if not (rose := gain > rounding).all() and (idle := ~rose & (state.momentum == 0)).any():
-            # Only a step on fresh information shows that a run can go no further.
-            if (stale := idle & (state.age > 0)).any():
+            if (stale := idle & ~fresh).any():
                 renewed, _ = self.expect(state.point[stale, :, :width], state.numbers[stale])
                 state.point[stale], state.age[stale], kept[stale] = renewed, 0, False
-            self.check_idle(state, idle & ~stale, gain, rounding)
+            self.check_idle(state, idle & fresh, gain, rounding)
         if self.reuses:
             state.age[kept] = (state.age[kept] + 1) * reusing
         if not kept.all():
@@ -133,7 +134,7 @@ class _Loop:
         for trace, value in zip(self.runs.traces[state.numbers], loglik.tolist(), strict=True):
             trace.append(value)
         rate = gain / state.gain
-        self.test_convergence(state, np.where(rose, gain, np.nan), rate)
+        self.test_convergence(state, np.where(rose & fresh, gain, np.nan), rate)
         if not (self.fixed or self.model.specification.hard):
             self.set_momentum(state, rose, rate)
         state.gain = np.where(rose, gain, state.gain)
@@ -141,11 +142,12 @@ class _Loop:
     def may_reuse(self, state: _State) -> bool:
         """The longer runs have gone on, the less their information changes.
 
-        A run's last iteration renews it, for the evidence.
+        It is renewed near a run's end: for the test of convergence, and for the evidence.
         """
         done = len(self.runs.traces[state.numbers[0]])
         young = state.age.max() < min(1 + done // 2, _LONGEST_REUSE)
-        return bool(young and state.step_length.min() == 1 and state.iterations_left.min() > 1)
+        ending = (state.gain < self.tolerance) | (state.iterations_left == 1)
+        return bool(young and state.step_length.min() == 1 and not ending.any())
 
     def expect(
         self, theta: Array, numbers: Array, earlier: Array | None = None
