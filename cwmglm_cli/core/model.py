@@ -27,7 +27,6 @@ from cwmglm_cli.core.specification import COVARIANCE_MODELS, Specification
 
 _CHUNK_DOUBLES, _CHUNK_ROWS = 1_200_000, 16_384
 _RULED_OUT = -1e30
-_COSTLY_COEFFICIENTS = 12
 
 
 class Digest(NamedTuple):
@@ -39,6 +38,14 @@ class Digest(NamedTuple):
     curved: list[Any]
     exclusions: Array | None
     """(k, rows): what to add to a log-density so that a row stays in its known class."""
+
+
+class WithoutCurvature(NamedTuple):
+    """What `Model.without_curvature` gives."""
+
+    model: Model
+    left_out: Array
+    """The positions of the statistics that it does not compute."""
 
 
 Posterior = Callable[[Rows], tuple[Array, Array]]
@@ -149,17 +156,13 @@ class Model:
         """The classes and covariates alone. Its parameters are the first of this model's."""
         return self.with_parts([part for part in self.parts if part is not self.regression])
 
-    def without_curvature(self) -> tuple[Model, Array] | None:
-        """A model that leaves out the GLM's information, and which statistics those are.
-
-        None unless that saves a good part of a pass.
-        """
+    def without_curvature(self) -> WithoutCurvature:
+        """A quicker model that leaves out the GLM's information."""
         glm = self.regression
-        if not glm or isinstance(glm, Growth) or glm.coefficient_count < _COSTLY_COEFFICIENTS:
-            return None
-        quicker, places = glm.without_curvature()
-        parts = [quicker if part is glm else part for part in self.parts]
-        return self.with_parts(parts), self._statistics[glm.key].start + places
+        assert glm is not None
+        parts = [glm.without_curvature() if part is glm else part for part in self.parts]
+        left_out = self._statistics[glm.key].start + glm.curvature_positions
+        return WithoutCurvature(self.with_parts(parts), left_out)
 
     def precise(self) -> Model:
         """A slower model that copes with extremely tight classes, or this one if it does."""

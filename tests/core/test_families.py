@@ -46,7 +46,7 @@ def test_derivatives_match_finite_differences(family, link):
         moved[0, span] = own
         fitted = ModelOnSample(model, moved, sample)
         gradient = glm.derivatives(fitted.of(glm)[1])[0][0]
-        return e_step(moved[None])[0][0], gradient, glm.information(*fitted.of(glm))
+        return e_step(moved[None])[0][0], gradient, glm.information(*fitted.of(glm))[0]
 
     point = theta[0, span] * 0.97
     _, gradient, information = evaluate(point)

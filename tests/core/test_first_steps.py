@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import cwmglm_cli
+from cwmglm_cli.core.analysis.free_directions import Block
 from cwmglm_cli.core.analysis.information import _invert
 
 
@@ -22,7 +23,8 @@ def test_an_item_that_one_known_class_never_answered_is_fitted():
 def test_an_information_that_is_singular_to_rounding_is_not_inverted():
     for roots in np.random.default_rng(0).normal(size=(100, 8, 7)):
         observed = roots @ roots.T
-        assert _invert(observed.copy(), observed + np.eye(8))[1].shape == (8, 1)
+        complete = Block(np.arange(8), observed + np.eye(8))
+        assert _invert(observed, [complete])[1].shape == (8, 1)
 
 
 def test_a_spherical_model_fits_its_starting_classes_as_fully_as_any():

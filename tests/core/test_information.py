@@ -1,13 +1,18 @@
 """Standard errors against numerical derivatives of likelihoods written here with scipy."""
 
+import tracemalloc
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import linalg, special, stats
 
 import cwmglm_cli
+from cwmglm_cli.core.analysis import information
+from cwmglm_cli.core.analysis.model_on_sample import ModelOnSample, restore
 from cwmglm_cli.core.specification import COVARIANCE_MODELS
-from tests.core.simulated import hessian, jacobian, study
+from tests.core.simulated import encoded, hessian, jacobian, study
 from tests.support import estimates, parameter_table
 
 NAMES = ["x", "u", "v"]
@@ -150,11 +155,35 @@ def test_chi_square_tail(df):
     assert [chi2_tail(x, df) for x in points] == pytest.approx(stats.chi2.sf(points, df), rel=1e-10)
 
 
-def test_large_matrices_are_inverted_like_small_ones(monkeypatch):
-    from cwmglm_cli.core.analysis import information
+@pytest.mark.parametrize(
+    "options", [{}, {"vcov": "EVE", "vce": "robust"}, {"vcov": "VEI", "concomitant": "v"}]
+)
+def test_large_matrices_are_inverted_like_small_ones(monkeypatch, options):
+    fit = partial(cwmglm_cli.fit, study("real"), y="y", xnormal="x u", **options)
+    usual = fit().estimates
+    for name, value in {"_LARGE": 0, "_STRIP": 5, "_DOUBLES_IN_CACHE": 1000}.items():
+        monkeypatch.setattr(information, name, value)
+    pd.testing.assert_frame_equal(fit(jobs=2).estimates, usual)
 
-    data = study("real")
-    usual = cwmglm_cli.fit(data, y="y", xnormal="x u").estimates
-    monkeypatch.setattr(information, "_SIZE_WORTH_SCIPY", 0)
-    pd.testing.assert_frame_equal(cwmglm_cli.fit(data, y="y", xnormal="x u").estimates, usual)
+
+def test_a_large_matrix_can_show_that_a_model_is_not_identified(monkeypatch):
+    monkeypatch.setattr(information, "_LARGE", 0)
     assert not cwmglm_cli.fit(study("successes"), y="y", x="flag", family="binomial").identified
+
+
+def test_the_covariance_of_many_parameters_is_held_only_once(monkeypatch):
+    rng = np.random.default_rng(0)
+    group = np.arange(1200) % 6
+    data = pd.DataFrame(rng.normal(size=(1200, 20)) + 3 * np.eye(20)[group]).add_prefix("x")
+    data, options = data.assign(group=group), {"xnormal": "x*", "k": 6, "initial": "group"}
+    model, theta = restore(cwmglm_cli.fit(data, **options, vce="none"))
+    fitted = ModelOnSample(model, theta, encoded(data, **options).sample)
+    monkeypatch.setattr(information, "_LARGE", 0)
+    tracemalloc.start()
+    try:
+        found = information.covariance(fitted, fitted.undetermined(), "oim")
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert not found.unidentified.size
+    assert peak < 2.5 * found.matrix.nbytes

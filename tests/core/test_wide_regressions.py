@@ -20,6 +20,11 @@ def counts(seed, width, rows=600):
     return data.assign(y=rng.poisson(np.exp(1 + data @ rng.normal(0, 0.2, width))))
 
 
+def ranked_run(problem, theta):
+    with running(1):
+        return run_em(EStep(problem.model, problem.sample), Runs.at(theta), ROUGH_TOLERANCE)
+
+
 @pytest.mark.parametrize("width", [12, 30])
 @pytest.mark.parametrize("family", ["poisson", "gaussian", "zinb"])
 def test_only_the_coefficients_information_is_reused(family, width):
@@ -43,9 +48,7 @@ def test_only_the_coefficients_information_is_reused(family, width):
 def test_a_ranked_run_reaches_the_maximum_of_statsmodels(seed):
     data = counts(seed, 30)
     problem = encoded(data, y="y", x="x*", family="poisson", k=1)
-    start = Runs.at(problem.model.start()[None])
-    with running(1):
-        run = run_em(EStep(problem.model, problem.sample), start, ROUGH_TOLERANCE)
+    run = ranked_run(problem, problem.model.start()[None])
     peer = sm.Poisson(data.y, sm.add_constant(data.drop(columns="y"))).fit(disp=False)
     assert run.loglik[0] == pytest.approx(peer.llf, abs=ROUGH_TOLERANCE)
 
@@ -58,9 +61,7 @@ def test_levels_with_no_events_do_not_stall_a_ranked_run(seed):
     problem = encoded(
         pd.DataFrame({"y": y, "g": 15 - level}), y="y", x="i.g", family="poisson", k=1
     )
-    start = Runs.at(problem.model.start()[None])
-    with running(1):
-        run = run_em(EStep(problem.model, problem.sample), start, ROUGH_TOLERANCE)
+    run = ranked_run(problem, problem.model.start()[None])
     highest = poisson.logpmf(y, pd.Series(y).groupby(level).transform("mean")).sum()
     assert run.loglik[0] == pytest.approx(highest, abs=ROUGH_TOLERANCE)
 
@@ -72,8 +73,7 @@ def test_a_run_at_a_fixed_point_stops(seed):
     problem = encoded(data.assign(y=data.y + 50 * (data.index % 2)), y="y", x="x*", k=2, hard=True)
     theta = problem.model.start()[None]
     theta[0, :, problem.model.span(problem.model.regression).start] += [-0.5, 0.5]
-    with running(1):
-        run = run_em(EStep(problem.model, problem.sample), Runs.at(theta), ROUGH_TOLERANCE)
+    run = ranked_run(problem, theta)
     assert run.converged[0]
     assert run.iterations[0] < 30
 

@@ -1,5 +1,6 @@
 """The delta method: the covariance of any smooth function of the parameters is J V J'."""
 
+import io
 from collections.abc import Callable
 
 import numpy as np
@@ -14,7 +15,9 @@ _REDUNDANT = 1e-12
 
 def as_bytes(covariance: Array) -> bytes:
     """The upper triangle, row by row, as little-endian doubles."""
-    return b"".join(row[i:].astype("<f8").tobytes() for i, row in enumerate(covariance))
+    stored = io.BytesIO()
+    stored.writelines(row[i:].astype("<f8").tobytes() for i, row in enumerate(covariance))
+    return stored.getvalue()
 
 
 def from_bytes(stored: bytes) -> Array:

@@ -18,6 +18,7 @@ from cwmglm_cli.core.parts.regression import Regression
 from cwmglm_cli.core.results import Fit, WaldTest
 
 _STEP = 1e-30
+_NUDGED_TOGETHER = 64
 
 
 def reported_values(model: Model, theta: Array) -> Array:
@@ -31,8 +32,22 @@ def _jacobians(part: Part, theta: Array) -> Array:
 
     Nothing is subtracted, so h can be tiny and the result is exact to rounding.
     """
-    nudges = 1j * _STEP * np.eye(part.width)
-    return np.array([part.report(own + nudges).imag.T / _STEP for own in theta])
+    jacobians = np.empty((len(theta), len(part.parameters()), part.width))
+    for first in range(0, part.width, _NUDGED_TOGETHER):
+        nudges = 1j * _STEP * np.eye(min(_NUDGED_TOGETHER, part.width - first), part.width, first)
+        for own, slopes in zip(theta, jacobians, strict=True):
+            slopes[:, first : first + len(nudges)] = part.report(own + nudges).imag.T / _STEP
+    return jacobians
+
+
+def _errors(jacobians: Array, covariance: Array, places: Array) -> Array:
+    """(k, reported) sqrt(J V J'). Most estimates depend on one parameter, and need no product."""
+    variances = np.empty(jacobians.shape[:2])
+    for own, slopes, found in zip(places, jacobians, variances, strict=True):
+        found[:] = slopes**2 @ covariance[own, own]
+        if (mixed := np.count_nonzero(slopes, axis=1) > 1).any():
+            found[mixed] = np.vecdot(slopes[mixed] @ covariance[np.ix_(own, own)], slopes[mixed])
+    return np.sqrt(variances)
 
 
 def reported_jacobian(model: Model, theta: Array) -> Array:
@@ -52,7 +67,7 @@ def _touched(jacobians: Array, directions: Array) -> Array:
     k, _, width = jacobians.shape
     by_class = directions.reshape(k, width, directions.shape[1])
     changes = np.abs(jacobians @ by_class)
-    sizes = np.linalg.norm(jacobians, axis=-1, keepdims=True) * np.linalg.norm(directions, axis=0)
+    sizes = np.sqrt(np.vecdot(jacobians, jacobians))[..., None] * np.linalg.norm(directions, axis=0)
     return np.asarray((changes > 1e-3 * sizes).any(axis=-1))
 
 
@@ -81,8 +96,7 @@ def tabulate(
             jacobians = _jacobians(part, own)
             flagged = _touched(jacobians, directions)
         if covariance:
-            blocks = covariance.matrix[places[..., None], places[:, None]]
-            errors = np.sqrt(np.vecdot(jacobians @ blocks, jacobians))
+            errors = _errors(jacobians, covariance.matrix, places)
             unidentified = covariance.unidentified / np.linalg.norm(covariance.unidentified, axis=0)
             shifts = unidentified[places.ravel()]
             flagged |= _touched(jacobians, shifts[:, np.linalg.norm(shifts, axis=0) > 1e-3])

@@ -1,29 +1,35 @@
 """The covariance of the estimates, from the information of the whole mixture.
 
 Parameters are flattened class by class. Louis's identity gives the observed information as the
-complete-data information less the posterior variance of the scores.
+complete-data information less the posterior variance of the scores. The first is held as diagonal
+blocks. The second is one matrix, in whose memory the difference is formed and inverted.
 """
 
-import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import product
+from functools import partial, reduce
+from itertools import combinations_with_replacement
 from operator import iadd
 
 import numpy as np
 lazy from scipy.linalg.lapack import dpotrf, dpotri
 
+from cwmglm_cli.core.analysis.free_directions import Block, FreeDirections
 from cwmglm_cli.core.analysis.model_on_sample import ModelOnSample
-from cwmglm_cli.core.arrays import Array, diagonal, spans, upper_triangle
+from cwmglm_cli.core.analysis.scores import class_scores, score_chunk_rows, score_products
+from cwmglm_cli.core.arrays import Array, diagonal, spans
+from cwmglm_cli.core.data.sample import in_groups
 from cwmglm_cli.core.model import Model, Posterior
-from cwmglm_cli.core.parts.base import TangentSpace
 from cwmglm_cli.core.rows import Rows
+from cwmglm_cli.core.runtime import checkpoint, map_threads
 
 # A direction that keeps less of its complete-data information than this is not identified.
 _LEAST_SHARE = 1e-6
-_SIZE_WORTH_SCIPY = 1500
+_LARGE = 1500
+"""From this many parameters, a copy of their matrix is worth avoiding."""
 _NO_DOUBT = 1e-12
+_DOUBLES_IN_CACHE = 400_000
+_STRIP = 128
 
 
 @dataclass(frozen=True)
@@ -36,70 +42,6 @@ class Covariance:
     clusters: int | None = None
 
 
-class _FreeDirections:
-    """The moves that the constraints allow and that the data determine: the columns of B."""
-
-    def __init__(self, fitted: ModelOnSample, undetermined: list[Array]) -> None:
-        model = fitted.model
-        flat = np.arange(fitted.theta.size).reshape(fitted.theta.shape)
-        self.size = flat.size
-        by_part = [flat[:, span].ravel() for span in model.spans]
-        spaces = [part.tangent_space(*fitted.of(part)[:2]) for part in model.parts]
-        self._spaces = [_without(*pair) for pair in zip(spaces, undetermined, strict=True)]
-        counts = [len(c.moving) if c.basis is None else c.basis.shape[1] for c in self._spaces]
-        self.count = sum(counts)
-        self._blocks = [
-            (places[space.moving], space.basis, span)
-            for places, space, span in zip(by_part, self._spaces, spans(counts), strict=True)
-        ]
-
-    def lift(self, matrix: Array) -> Array:
-        """B M: rows for the free directions to rows for the parameters."""
-        lifted = np.zeros((self.size, matrix.shape[1]))
-        for places, basis, span in self._blocks:
-            lifted[places] = matrix[span] if basis is None else basis @ matrix[span]
-        return lifted
-
-    def restrict(self, matrix: Array) -> Array:
-        """B'M B: a symmetric matrix on the free directions."""
-        restricted = np.empty((self.count, self.count))
-        for (rows, left, down), (columns, right, across) in product(self._blocks, repeat=2):
-            restricted[down, across] = _between(left, matrix[np.ix_(rows, columns)], right)
-        return restricted
-
-    def complete_information(self, by_part: Iterable[Array]) -> Array:
-        """From each part's own, less what the curvature of its constraints takes away."""
-        whole = np.zeros((self.count, self.count))
-        for own, space, (_, basis, span) in zip(by_part, self._spaces, self._blocks, strict=True):
-            whole[span, span] = _between(basis, own[np.ix_(space.moving, space.moving)], basis)
-            whole[span, span] -= space.curvature
-        return whole
-
-
-def _between(left: Array | None, matrix: Array, right: Array | None) -> Array:
-    """L'M R, where None is the identity."""
-    matrix = matrix if left is None else left.T @ matrix
-    return matrix if right is None else np.asarray(matrix @ right)
-
-
-def _without(space: TangentSpace, directions: Array) -> TangentSpace:
-    """Hold one coordinate fixed for each independent direction that is undetermined."""
-    if not directions.size:
-        return space
-    own = directions[space.moving]
-    own = own if space.basis is None else np.linalg.lstsq(space.basis, own)[0]
-    own = own / np.abs(own).max(axis=0)
-    kept = np.ones(len(own), bool)
-    while np.abs(own).max() > 1e-3:
-        row, column = np.unravel_index(np.abs(own).argmax(), own.shape)
-        own = own - np.outer(own[:, column], own[row] / own[row, column])
-        kept[row] = False
-    if space.basis is None:
-        return TangentSpace(space.moving[kept])
-    curvature = np.broadcast_to(space.curvature, (len(kept), len(kept)))[np.ix_(kept, kept)]
-    return TangentSpace(space.moving, space.basis[:, kept], curvature)
-
-
 def covariance(
     fitted: ModelOnSample, undetermined: list[Array], vce: str | None = None
 ) -> Covariance:
@@ -108,163 +50,147 @@ def covariance(
     The sandwich is V (sum s s') V · n/(n - 1), over the scores s of the n rows or clusters. By
     default `vce` is the specification's.
     """
-    model, free = fitted.model, _FreeDirections(fitted, undetermined)
+    model, free = fitted.model, FreeDirections(fitted, undetermined)
     vce = vce or model.specification.vce
-    matrix, flat = _invert(*_informations(fitted, free, vce == "conditional"))
-    clusters = None
-    if vce in ("robust", "cluster"):
-        meat, count = _meat(fitted)
-        matrix = (
-            matrix @ free.restrict(meat) @ matrix * (count / (count - 1) if count > 1 else np.nan)
-        )
-        clusters = round(count) if vce == "cluster" else None
-    matrix = free.lift(matrix)
-    return Covariance(free.lift(matrix.T), free.lift(flat), clusters)
-
-
-def _informations(
-    fitted: ModelOnSample, free: _FreeDirections, conditional: bool
-) -> tuple[Array, Array]:
-    """The observed and the complete-data information, on the free directions."""
-    model = fitted.model
-    complete = free.complete_information(
+    conditional = vce == "conditional"
+    by_part = (
         (part.conditional_information if conditional else part.information)(*fitted.of(part))
         for part in model.parts
     )
-    if conditional or model.specification.hard or model.k == 1:
-        return complete.copy(), complete
-    lost = partial(_lost_information, model, fitted.theta, fitted.posterior)
-    missing = free.restrict(_joined(fitted.sample.total(lost, score_chunk_rows(model), iadd)))
-    return np.subtract(complete, missing, out=missing), complete
+    complete = list(free.restrict_blocks(by_part))
+    known = conditional or model.specification.hard or model.k == 1
+    whole = np.zeros((free.size, free.size)) if known else _minus_missing_information(fitted)
+    observed = free.restrict(whole)
+    for block in complete:
+        observed[block.places] += block.matrix
+    (matrix, flat), clusters = _invert(observed, complete), None
+    if vce in ("robust", "cluster"):
+        meat, count = score_products(fitted)
+        matrix = matrix @ free.restrict(meat) @ matrix
+        matrix *= count / (count - 1) if count > 1 else np.nan
+        clusters = round(count) if vce == "cluster" else None
+    return Covariance(free.lift(matrix, whole), free.lift_vectors(flat), clusters)
 
 
-def score_chunk_rows(model: Model) -> int:
-    """How many rows' scores to hold at a time."""
-    size = model.k * model.width
-    rows = max(400_000 // size, min(size, 2048)) / model.codebook.visits
-    return max(1, round(min(rows, max(model.chunk_rows, min(size, 2048)))))
+def _minus_missing_information(fitted: ModelOnSample) -> Array:
+    """Minus the posterior variance of the complete-data score (Louis 1982)."""
+    in_shard = partial(_sum_shard, fitted.model, fitted.theta, fitted.posterior)
+    whole = np.require(
+        reduce(iadd, fitted.sample.shards.collect(in_shard)), requirements=["C", "W"]
+    )
+    _mirror(whole)
+    return whole
 
 
-def class_scores(model: Model, theta: Array, rows: Rows) -> Array:
-    """(k, width, rows) derivatives of each class's log-density. A subject's sums its rows'."""
-    scores = [
-        rows.summed(part.scores(own, rows.each)) if part.by_row else part.scores(own, rows)
-        for part, own in model.split(theta)
-    ]
-    return np.concatenate(scores, axis=1)
+def _sum_shard(model: Model, theta: Array, posterior: Posterior, rows: Rows) -> Array:
+    """Threads share the chunks of rows. With many parameters they share each chunk's work."""
+
+    def summed(chunks: Sequence[Rows]) -> Array:
+        whole = np.zeros((theta.size, theta.size))
+        for chunk in chunks:
+            checkpoint()
+            _subtract_variance(model, theta, chunk, posterior(chunk)[0], whole)
+        return whole
+
+    chunks = list(rows.chunks(score_chunk_rows(model)))
+    groups = in_groups(chunks) if chunks and theta.size < _LARGE else [chunks]
+    return reduce(iadd, map_threads(summed, groups))
 
 
-def _lost_information(model: Model, theta: Array, posterior: Posterior, rows: Rows) -> Array:
-    """The missing information of Louis (1982): the posterior variance of the complete-data score.
+def _subtract_variance(model: Model, theta: Array, rows: Rows, shares: Array, whole: Array) -> None:
+    """From the blocks of `whole` that are on or below the diagonal.
 
-    It comes as (pairs of classes, width, width) blocks. With s_ij the score of row i in class j,
-    block (j, l) is sum_i w_i c_i s_ij s_il', where c is z_j (1 - z_j) if l is j, and else -z_j z_l.
-    With many classes, few rows are in doubt between any two.
+    With s_ij the score of row i in class j, block (j, l) is sum_i w_i c_i s_ij s_il', where c is
+    z_j (1 - z_j) if l is j, and else -z_j z_l. With many classes, few rows are in doubt between any
+    two.
     """
-    shares, (first, second) = posterior(rows)[0], upper_triangle(model.k)
-    blocks = np.zeros((len(first), model.width, model.width))
     if not (doubtful := shares.max(axis=0) < 1 - _NO_DOUBT).any():
-        return blocks
+        return
     rows, shares = rows.take(doubtful), shares[:, doubtful]
-    scores = np.ascontiguousarray(class_scores(model, theta, rows).mT)
-    for block, j, other in zip(blocks, first.tolist(), second.tolist(), strict=True):
+    scores, classes = np.empty((model.k, len(rows), model.width)), spans([model.width] * model.k)
+
+    def fill(some: Rows) -> None:
+        scores[:, some.span] = class_scores(model, theta, some).mT
+
+    def subtract(pair: tuple[int, ...]) -> None:
+        other, j = pair
         covariances = shares[j] * ((j == other) - shares[other])
         some = np.flatnonzero(np.abs(covariances) > _NO_DOUBT)
         weights = (covariances * rows.row_weights)[some, None]
         left = scores[j].take(some, axis=0)
         # A matrix times its own transpose takes half the arithmetic.
         left *= np.sqrt(weights) if j == other else weights
-        np.matmul(left.T, left if j == other else scores[other].take(some, axis=0), out=block)
-    return blocks
+        right = left if j == other else scores[other].take(some, axis=0)
+        whole[classes[j], classes[other]] -= left.T @ right
+
+    list(map_threads(fill, list(rows.chunks(max(1, _DOUBLES_IN_CACHE // theta.size)))))
+    list(map_threads(subtract, list(combinations_with_replacement(range(model.k), 2))))
 
 
-def _joined(blocks: Array) -> Array:
-    """The symmetric matrix of which these are the upper blocks."""
-    k, width = math.isqrt(2 * len(blocks)), blocks.shape[-1]
-    whole, (first, second) = np.empty((k, width, k, width)), upper_triangle(k)
-    whole[second, :, first], whole[first, :, second] = blocks.mT, blocks
-    return whole.reshape(k * width, -1)
+def _mirror(matrix: Array) -> None:
+    """Copy the lower triangle to the upper."""
+    for first in range(0, len(matrix), _STRIP):
+        strip, last = slice(first, first + _STRIP), first + _STRIP
+        matrix[strip, last:] = matrix[last:, strip].T
+        matrix[strip, strip] = np.tril(matrix[strip, strip]) + np.tril(matrix[strip, strip], -1).T
 
 
-def _invert(observed: Array, complete: Array) -> tuple[Array, Array]:
+def _invert(observed: Array, complete: Sequence[Block]) -> tuple[Array, Array]:
     """The inverse on the directions that are identified, and the other directions.
 
     The solutions of observed · v = share · complete · v give the share of the complete-data
     information that each direction keeps. It is 1 less EM's rate of convergence along v.
     Both arguments are overwritten.
     """
-    spread = np.sqrt(np.abs(diagonal(complete))) + 1e-150
-    for matrix in (observed, complete):
-        matrix /= spread
-        matrix /= spread[:, None]
-        matrix[~np.isfinite(matrix)] = 0
+    spread = np.empty(len(observed))
+    for directions, matrix in complete:
+        spread[directions] = np.sqrt(np.abs(diagonal(matrix))) + 1e-150
+        _standardise(matrix, spread[directions])
+    _standardise(observed, spread)
+    own_diagonal = diagonal(observed).copy()
     # tr(observed⁻¹ complete) is the sum of 1/share over the directions, so it bounds the least.
-    inverse = _positive_inverse(observed)
-    if inverse is not None and 0 < np.vdot(inverse, complete) < 1 / _LEAST_SHARE:
-        inverse /= spread
-        inverse /= spread[:, None]
-        return inverse, np.zeros((len(spread), 0))
-    values, vectors = np.linalg.eigh(complete)
-    whitener = vectors / np.sqrt(np.abs(values) + 1e-15)
+    if _invert_lower(observed) and 0 < _trace(observed, complete) < 1 / _LEAST_SHARE:
+        _mirror(observed)
+        _standardise(observed, spread)
+        return observed, np.zeros((len(spread), 0))
+    diagonal(observed)[:] = own_diagonal
+    _mirror(observed.T)
+    whitener = np.zeros(observed.shape)
+    for block in complete:
+        values, vectors = np.linalg.eigh(block.matrix)
+        whitener[block.places] = vectors / np.sqrt(np.abs(values) + 1e-15)
     shares, turns = np.linalg.eigh(whitener.T @ observed @ whitener)
-    directions, sound = whitener @ turns / spread[:, None], shares > _LEAST_SHARE
-    return directions[:, sound] / shares[sound] @ directions[:, sound].T, directions[:, ~sound]
+    axes, sound = whitener @ turns / spread[:, None], shares > _LEAST_SHARE
+    return axes[:, sound] / shares[sound] @ axes[:, sound].T, axes[:, ~sound]
 
 
-def _positive_inverse(matrix: Array) -> Array | None:
-    """The inverse, if the matrix is positive definite."""
-    if len(matrix) < _SIZE_WORTH_SCIPY:
+def _standardise(matrix: Array, spread: Array) -> None:
+    """Divide entry (i, j) by spread_i spread_j. What is not finite becomes 0."""
+    for first in range(0, len(matrix), _STRIP):
+        strip = matrix[first : first + _STRIP]
+        strip /= spread
+        strip /= spread[first : first + _STRIP, None]
+        strip[~np.isfinite(strip)] = 0
+
+
+def _trace(lower: Array, blocks: Sequence[Block]) -> float:
+    """Of the product of two symmetric matrices. Only the first one's lower triangle is read."""
+    total = 0.0
+    for block in blocks:
+        _mirror(own := lower[block.places])
+        total += float(np.vdot(own, block.matrix))
+    return total
+
+
+def _invert_lower(matrix: Array) -> bool:
+    """If the matrix is positive definite, put its inverse on and below its diagonal."""
+    if len(matrix) < _LARGE:
         try:
             np.linalg.cholesky(matrix)
-            return np.linalg.inv(matrix)
+            np.copyto(matrix, np.linalg.inv(matrix), where=np.tri(len(matrix), dtype=bool))
         except np.linalg.LinAlgError:
-            return None
-    # The transpose is the same symmetric matrix, in the layout that LAPACK reads.
-    factor, failed = dpotrf(matrix.T)
-    if failed:
-        return None
-    lower: Array = dpotri(factor, overwrite_c=True)[0].T
-    for row in range(len(lower)):
-        lower[row, row:] = lower[row:, row]
-    return lower
-
-
-def weighted_scores(model: Model, theta: Array, rows: Rows, memberships: Array) -> Array:
-    """(theta.size, rows) derivatives of the mixture's log-density, times the rows' weights."""
-    scores = class_scores(model, theta, rows)
-    scores *= np.where(memberships > 1e-40, memberships, 0.0)[:, None]
-    for part, own in model.split(theta):
-        scores[:, model.span(part)] += part.shared_scores(own, rows) * rows.row_weights
-    return scores.reshape(theta.size, -1)
-
-
-def _meat(fitted: ModelOnSample) -> tuple[Array, float]:
-    """The sum of the outer products of the rows' or clusters' scores, and how many there are."""
-    model, theta, memberships = fitted.model, fitted.theta, fitted.memberships
-    cluster, repeated = model.specification.cluster, bool(model.specification.fweight)
-
-    def scores_of(rows: Rows) -> Array:
-        return weighted_scores(model, theta, rows, memberships(rows))
-
-    def products(rows: Rows) -> Array:
-        scores = scores_of(rows) / (np.sqrt(rows.row_weights) if repeated else 1.0)
-        return np.asarray(scores @ scores.T)
-
-    if not cluster:
-        return fitted.sample.total(products, score_chunk_rows(model)), fitted.sample.n
-    pieces = fitted.sample.total(
-        lambda rows: _by_cluster([(rows.columns[cluster], scores_of(rows))]),
-        score_chunk_rows(model),
-        lambda left, right: left + right if len(left) < 32 else _by_cluster(left + right),
-    )
-    [(identifiers, sums)] = _by_cluster(pieces)
-    return sums @ sums.T, len(identifiers)
-
-
-def _by_cluster(pieces: list[tuple[Array, Array]]) -> list[tuple[Array, Array]]:
-    """Identifiers with their columns of scores, merged so that each occurs once."""
-    identifiers = np.concatenate([own for own, _ in pieces])
-    order = np.argsort(identifiers, kind="stable")
-    distinct, firsts = np.unique(identifiers[order], return_index=True)
-    scores = np.hstack([own for _, own in pieces])[:, order]
-    return [(distinct, np.add.reduceat(scores, firsts, axis=1))]
+            return False
+        return True
+    # The transpose has the layout that LAPACK reads, so both steps work in place.
+    factor, failed = dpotrf(matrix.T, clean=False, overwrite_a=True)
+    return not (failed or dpotri(factor, overwrite_c=True)[1])

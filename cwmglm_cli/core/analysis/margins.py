@@ -18,9 +18,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cwmglm_cli.core.analysis.information import score_chunk_rows
 from cwmglm_cli.core.analysis.model_on_sample import ModelOnSample
 from cwmglm_cli.core.analysis.posteriors import Posteriors
+from cwmglm_cli.core.analysis.scores import score_chunk_rows
 from cwmglm_cli.core.arrays import Array
 from cwmglm_cli.core.limits import check_memory
 from cwmglm_cli.core.model import Model

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cwmglm_cli.core.analysis.information import class_scores
+from cwmglm_cli.core.analysis.scores import class_scores
 from cwmglm_cli.core.arrays import Array, dot
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.rows import Rows

@@ -12,7 +12,7 @@ from cwmglm_cli.core.analysis.summary import summarise
 from cwmglm_cli.core.em.evidence import DECISIVE
 from cwmglm_cli.core.errors import FitError, InputError
 from cwmglm_cli.core.parts.family import CONTINUOUS, load_family
-from cwmglm_cli.core.parts.normal.structure import DIAGONAL, is_nested
+from cwmglm_cli.core.parts.normal.structure import DIAGONAL, equivalent_model, is_nested
 from cwmglm_cli.core.results import Candidate
 from cwmglm_cli.core.specification import COVARIANCE_MODELS
 
@@ -73,7 +73,8 @@ def passed_over_by_aic(
     """
     order, causes = ranked(cells, criterion), list[Candidate]()
     for cell in order if criterion != "aic" else ():
-        diagonal = size > 1 and DIAGONAL[COVARIANCE_MODELS.index(cell.vcov or "VVV")]
+        vcov = equivalent_model(cell.vcov or "VVV", cell.k, size)
+        diagonal = DIAGONAL[COVARIANCE_MODELS.index(vcov)]
         reach = np.inf if diagonal else (cell.criteria[criterion] or 0.0) + 2 * DECISIVE
         freer = [
             one

@@ -16,9 +16,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cwmglm_cli.core.analysis.information import covariance, score_chunk_rows, weighted_scores
+from cwmglm_cli.core.analysis.information import covariance
 from cwmglm_cli.core.analysis.model_on_sample import ModelOnSample
 from cwmglm_cli.core.analysis.posteriors import Posteriors
+from cwmglm_cli.core.analysis.scores import score_chunk_rows, weighted_scores
 from cwmglm_cli.core.arrays import Array, dot, normalise_logs
 from cwmglm_cli.core.em.e_step import modal_indicators
 from cwmglm_cli.core.errors import FitError

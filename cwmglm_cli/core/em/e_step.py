@@ -15,7 +15,7 @@ import numpy as np
 
 from cwmglm_cli.core.arrays import SINGLE_ROUNDING, Array, dot, normalise_logs
 from cwmglm_cli.core.data.sample import Sample, in_groups
-from cwmglm_cli.core.model import Digest, Model, Prepared
+from cwmglm_cli.core.model import Digest, Model, Prepared, WithoutCurvature
 from cwmglm_cli.core.parts.normal.structure import sweep_operations
 from cwmglm_cli.core.rows import Rows
 from cwmglm_cli.core.runtime import checkpoint, map_threads
@@ -73,8 +73,7 @@ class EStep:
         return self if model is self.model else EStep(model, self.sample)
 
     @cached_property
-    def without_curvature(self) -> tuple[Model, Array] | None:
-        """As `Model.without_curvature`."""
+    def _without_curvature(self) -> WithoutCurvature:
         return self.model.without_curvature()
 
     def __call__(
@@ -100,14 +99,14 @@ class EStep:
         self.operations += iteration_operations(self.model, self.sample.size, len(theta))
         held = None if posteriors_at is None else self.model.prepare(posteriors_at)
         request = _Request(self.model.prepare(theta), numbers, weights, fixed, held, single)
-        quicker = None if earlier is None else self.without_curvature
-        model = quicker[0] if quicker else self.model
+        model = self.model if earlier is None else self._without_curvature.model
         sums, *others = self._chunks.collect(partial(_sum_shard, model, request))
         sums = sum(others, sums)
         objective = sums[:, 0] - single * SINGLE_ROUNDING * self.sample.n
         statistics = sums[:, 1:].reshape(len(theta), model.k, -1)
-        if quicker and earlier is not None:
-            statistics[..., quicker[1]] = earlier[..., quicker[1]]
+        if earlier is not None:
+            left_out = self._without_curvature.left_out
+            statistics[..., left_out] = earlier[..., left_out]
         return objective, statistics
 
 

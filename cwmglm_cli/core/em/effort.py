@@ -14,7 +14,6 @@ from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.runtime import map_tasks, report_progress
 
 _STARTS_A_TASK = 100
-_CARRIED = 3
 _CHANCE_OF_A_MISS = 0.02
 _NEW_MAXIMA_A_SEARCH = 0.2
 _LEADING = 4
@@ -72,17 +71,11 @@ def _least_patience(model: Model) -> int:
     return 1 + model.k // 8
 
 
-def _carried(maxima: Maxima) -> Array:
-    """The best few, and the one that most starts reached: on more rows they often prove one."""
-    places = np.arange(len(maxima))
-    return np.asarray((places < _CARRIED) | (places == np.r_[maxima.runs.hits, 0].argmax()))
-
-
 def widen(searched: SearchRows, model: Model, found: Found, number: int | None = None) -> Found:
     """Rank the leading maxima again on more rows. Search `number` looks there for rarer classes."""
     tallies = {vcov: maxima.tally() for vcov, maxima in found.items()}
     search = Search(searched, model, tallies, Stream.MORE_ROWS, number or 0)
-    entrants = Runs.join([maxima.runs[_carried(maxima)] for maxima in found.values()])
+    entrants = Runs.join([maxima.promising() for maxima in found.values()])
     search.race.follow(searched.restarts(model, entrants))
     if unfound := [vcov for vcov, maxima in search.found.items() if not maxima]:
         search.found.update(race_starts(searched, model, unfound))

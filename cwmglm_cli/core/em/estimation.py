@@ -172,9 +172,12 @@ class Maximiser:
             entrants = Runs.join([maxima.runs[wanted(maxima)] for maxima in found.values()])
             tallies = {vcov: maxima.tally() for vcov, maxima in found.items()}
             race = self.searched.race(model, tallies, self.sample)
+            restarts = self.searched.restarts(model, entrants)
             # Rivals are ranked roughly first, since on all the rows most fall far behind.
-            tolerance = race.rough if len(entrants) > len(found) else model.specification.convcrit
-            race.advance(self.searched.restarts(model, entrants), tolerance)
+            if len(entrants) > len(found):
+                race.follow(restarts)
+            else:
+                race.advance(restarts, model.specification.convcrit)
         race.converge(wanted)
         return race.found
 

@@ -89,7 +89,7 @@ class _Loop:
         # Runs that are only to be ranked may round, by less than they are allowed to fall short.
         ranking = tolerance >= ROUGH_TOLERANCE > model.specification.convcrit
         self.single = ranking and SINGLE_ROUNDING * e_step.sample.n < tolerance / 2
-        self.reuses = ranking and e_step.without_curvature is not None
+        self.reuses = ranking and bool(model.regression and model.regression.has_costly_curvature)
 
     def run(self, numbers: Array, iterations: Array) -> Array:
         """Iterate until all have finished. Returns the statistics at their last parameters."""

@@ -12,6 +12,7 @@ from cwmglm_cli.core.model import Model
 SAME_MAXIMUM = 0.1
 """Runs with the same class shares, and log-likelihoods this close, are at one maximum."""
 _MOST_KEPT = 30
+_PROMISING = 3
 
 
 @dataclass
@@ -77,6 +78,11 @@ class Maxima:
         """Which are within `margin` of the best's evidence, up to `most` of them."""
         near = self.runs.evidence >= self.evidence - margin
         return np.asarray(near & (np.arange(len(self)) < most))
+
+    def promising(self) -> Runs:
+        """The best few, and the one that most starts reached: on more rows they often prove one."""
+        places = np.arange(len(self))
+        return self.runs[(places < _PROMISING) | (places == np.r_[self.runs.hits, 0].argmax())]
 
     def includes(self, runs: Runs) -> Array:
         """For each of `runs`, whether it ended at one of these maxima."""

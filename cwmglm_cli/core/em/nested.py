@@ -20,7 +20,7 @@ from cwmglm_cli.core.em.search import SearchRows
 from cwmglm_cli.core.model import Model
 from cwmglm_cli.core.specification import COVARIANCE_MODELS
 
-_SIFTED = 3
+_FEW_STARTS = 6
 
 
 def _with_copied_classes(model: Model, run: Runs) -> Array:
@@ -67,15 +67,11 @@ def without_a_class(searched: SearchRows, model: Model, theta: Array) -> Runs:
         return Maxima.none(fewer).runs
     [vcov] = model.vcovs(theta[None]).tolist()
 
-    def reached(rows: SearchRows, runs: Runs) -> Runs:
-        maxima = Maxima.none(fewer)
-        rows.race(fewer, {vcov: maxima}).run(runs)
-        return maxima.runs
-
     starts = np.array([np.delete(theta, j, axis=0) for j in range(named, model.k)])
     runs = Runs.at(fewer.shrunk_to_pooled(fewer.arrange(starts), searched.pooled))
-    # Many starts are first sifted on few rows.
-    narrow = searched.narrowed(model) if len(runs) > 2 * _SIFTED else searched
-    if narrow is not searched and len(sifted := reached(narrow, runs)):
-        runs = searched.restarts(fewer, sifted[:_SIFTED])
-    return reached(searched, runs)
+    sifted, maxima = Maxima.none(fewer), Maxima.none(fewer)
+    if len(runs) > _FEW_STARTS and (narrow := searched.narrowed(model)) is not searched:
+        narrow.race(fewer, {vcov: sifted}).run(runs)
+    race = searched.race(fewer, {vcov: maxima})
+    race.run(searched.restarts(fewer, sifted.promising()) if sifted else runs)
+    return maxima.runs

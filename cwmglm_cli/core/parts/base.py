@@ -127,7 +127,10 @@ class Part(ABC):
 
     @abstractmethod
     def information(self, theta: Array, statistics: Array, total: Total) -> Array:
-        """(k·width, k·width) minus the Hessian of the log-density, weighted by the posteriors."""
+        """Minus the Hessian of the log-density, weighted by the posteriors, as diagonal blocks.
+
+        They are (k, width, width), or (1, k·width, k·width) where the classes are tied together.
+        """
 
     def shared_scores(self, theta: Array, rows: Rows) -> Array | float:
         """What `scores` leaves out because it is the same whichever class the row is in."""

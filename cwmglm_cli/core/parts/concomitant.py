@@ -130,7 +130,7 @@ class Concomitant(CurvedPart):
         return shared
 
     def information(self, theta: Array, statistics: Array, total: Total) -> Array:
-        return self._information(statistics)
+        return self._information(statistics)[None]
 
     def tangent_space(self, theta: Array, statistics: Array) -> TangentSpace:
         return TangentSpace(np.arange(self.width, theta.size))

@@ -73,7 +73,7 @@ class Counted(LinearPart):
         return scores
 
     def information(self, theta: Array, statistics: Array, total: Total) -> Array:
-        return np.diag((self._counts(statistics) / self._held(theta) ** 2).ravel())
+        return np.eye(self.width) * (self._counts(statistics) / self._held(theta) ** 2)[:, None]
 
     @staticmethod
     def _held(theta: Array) -> Array:

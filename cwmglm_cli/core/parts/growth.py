@@ -7,7 +7,6 @@ import numpy as np
 
 from cwmglm_cli.core.arrays import (
     Array,
-    block_diagonal,
     diagonal,
     pack,
     packed_positions,
@@ -197,6 +196,11 @@ class Growth(Regression):
         )
         return np.concatenate([self._plain.report(theta), covariance], axis=-1)
 
+    @property
+    def has_costly_curvature(self) -> bool:
+        """Never: it comes from sums that each subject needs anyway."""
+        return False
+
     def tangent_space(self, theta: Array, statistics: Array) -> TangentSpace:
         """U and the w could trade a common scale, so the largest w is held."""
         wanted = np.ones(theta.shape, bool)
@@ -241,7 +245,7 @@ class Growth(Regression):
             [sums.xx[:, :p, :p] * precision, mixed * precision],
             [mixed.mT * precision, variances],
         ]
-        return block_diagonal(np.block(blocks))
+        return np.block(blocks)
 
     def conditional_information(self, theta: Array, statistics: Array, total: Total) -> Array:
         return self.information(theta, statistics, total)

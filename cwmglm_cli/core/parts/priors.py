@@ -51,7 +51,7 @@ class Priors(LinearPart):
         return np.broadcast_to(1 / theta[..., None], (*theta.shape, len(rows)))
 
     def information(self, theta: Array, statistics: Array, total: Total) -> Array:
-        return np.diag((statistics / theta**2).ravel())
+        return np.asarray(statistics / theta**2)[..., None]
 
     def tangent_space(self, theta: Array, statistics: Array) -> TangentSpace:
         k = len(theta)

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from cwmglm_cli.core.arrays import Array, block_diagonal, unpack
+from cwmglm_cli.core.arrays import Array, unpack
 from cwmglm_cli.core.codebook import Codebook
 from cwmglm_cli.core.parts import regression_boundaries as boundaries
 from cwmglm_cli.core.parts.base import CurvedPart, Parameter, StepControl, TangentSpace, Total
@@ -25,6 +25,7 @@ from cwmglm_cli.core.rows import Rows
 from cwmglm_cli.core.specification import Specification
 
 # The log of 0, but small enough that a start which ignores it keeps its objective's digits.
+_COSTLY_COEFFICIENTS = 12
 _IMPOSSIBLE = -1e9
 
 
@@ -176,11 +177,22 @@ class Regression(CurvedPart):
             logs[..., 0, :] = digest.point_mass[0]
         return logs, statistics
 
-    def without_curvature(self) -> tuple[Self, Array]:
-        """A quicker copy that leaves out the coefficients' information, and where that lies."""
-        quicker, count = copy(self), self.coefficient_count
+    @property
+    def has_costly_curvature(self) -> bool:
+        """Whether the coefficients' information takes a good part of a pass."""
+        return self.coefficient_count >= _COSTLY_COEFFICIENTS
+
+    @property
+    def curvature_positions(self) -> Array:
+        """Where that information lies among the statistics."""
+        count = self.coefficient_count
+        return np.unique(self.equations.information_positions[:count, :count])
+
+    def without_curvature(self) -> Self:
+        """A quicker copy that leaves it out."""
+        quicker = copy(self)
         quicker._with_curvature = False
-        return quicker, np.unique(self.equations.information_positions[:count, :count])
+        return quicker
 
     def derivatives(self, statistics: Array) -> tuple[Array, Array]:
         """The gradient and the information matrix that the statistics hold."""
@@ -254,7 +266,7 @@ class Regression(CurvedPart):
             statistics = total(
                 lambda rows, z: self.evaluate(theta, self.digest(rows)[0], True)[1](z)
             )
-        return block_diagonal(self.derivatives(statistics)[1])
+        return self.derivatives(statistics)[1]
 
     def conditional_information(self, theta: Array, statistics: Array, total: Total) -> Array:
         """As R's `glm` with weights: expected information, and Pearson's dispersion over n - p."""
@@ -279,7 +291,7 @@ class Regression(CurvedPart):
         information[:, self.coefficient_count :, : self.coefficient_count] = 0
         information[:, : self.coefficient_count, self.coefficient_count :] = 0
         information[:, : self.coefficient_count, : self.coefficient_count] = expected
-        return block_diagonal(information)
+        return information
 
     def _curvatures(self, statistics: Array, total: Total) -> boundaries.Curvatures:
         def grams(rows: Rows, z: Array) -> Array:

@@ -2,7 +2,15 @@
 
 import numpy as np
 
-from cwmglm_cli.core.arrays import Array, block_diagonal, dot, multiplicities, pack, upper_triangle
+from cwmglm_cli.core.arrays import (
+    Array,
+    block_diagonal,
+    dot,
+    multiplicities,
+    pack,
+    spans,
+    upper_triangle,
+)
 from cwmglm_cli.core.parts.normal.structure import common_axes, principal_axes
 
 
@@ -25,14 +33,21 @@ def pattern_information(
     first, second = upper_triangle(size)
     halves = multiplicities(size) / 2
     flat = precisions.reshape(k, patterns, -1).mT
-    means = (flat @ sizes[..., None]).reshape(k, size, size)
+    information = np.empty((k, size + len(first), size + len(first)))
+    information[:, :size, :size] = (flat @ sizes[..., None]).reshape(k, size, size)
     mixed = (flat @ mean_scores).reshape(k, size, size, size)
-    mixed = (mixed[..., first, second] + mixed[..., second, first]) * halves
-    excess = (squares - sizes[..., None, None] * precisions / 2).reshape(k, patterns, -1)
-    pairs = (flat @ excess).reshape(k, size, size, size, size)
-    both = pairs[:, first, :, second] + pairs[:, second, :, first]
-    both = (both[..., first, second] + both[..., second, first]).swapaxes(0, 1)
-    return np.block([[means, mixed], [mixed.mT, both * halves * halves[:, None]]])
+    information[:, :size, size:] = (mixed[..., first, second] + mixed[..., second, first]) * halves
+    information[:, size:, :size] = information[:, :size, size:].mT
+    excess = squares - sizes[..., None, None] * precisions / 2
+    flat = flat.reshape(k, size, size, patterns)
+    # With X the excess, E at (a, b) and F at (c, e), the terms are P_ac X_be in four orders.
+    # They are made for one a at a time, since all together would take d⁴ numbers.
+    for a, span in enumerate(spans(range(size, 0, -1))):
+        later = excess[:, :, a:].swapaxes(1, 2)
+        terms = flat[:, a, None] @ later + flat[:, a:] @ later[:, :1]
+        terms = (terms[..., first, second] + terms[..., second, first]) * halves
+        information[:, size:, size:][:, span] = terms * halves[span, None]
+    return information
 
 
 def tangent_basis(covariances: Array, gradients: Array, model: str) -> tuple[Array, Array]:

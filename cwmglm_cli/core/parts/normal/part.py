@@ -8,7 +8,6 @@ import numpy as np
 from cwmglm_cli.core.arrays import (
     LOG_2PI,
     Array,
-    block_diagonal,
     cholesky,
     diagonal,
     multiplicities,
@@ -182,7 +181,7 @@ class Normal(Part):
             blocks = total(by_pattern)
         else:
             blocks = pattern_information(*(s[:, None] for s in self._score_sums(theta, statistics)))
-        return block_diagonal(np.pad(blocks, ((0, 0), (0, 1), (0, 1))))
+        return np.pad(blocks, ((0, 0), (0, 1), (0, 1)))
 
     def tangent_space(self, theta: Array, statistics: Array) -> TangentSpace:
         indices = np.arange(theta.size).reshape(theta.shape)
