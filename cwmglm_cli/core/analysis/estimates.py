@@ -47,7 +47,7 @@ def _errors(jacobians: Array, covariance: Array, places: Array) -> Array:
         found[:] = slopes**2 @ covariance[own, own]
         if (mixed := np.count_nonzero(slopes, axis=1) > 1).any():
             found[mixed] = np.vecdot(slopes[mixed] @ covariance[np.ix_(own, own)], slopes[mixed])
-    return np.sqrt(variances)
+    return np.asarray(np.sqrt(variances))
 
 
 def reported_jacobian(model: Model, theta: Array) -> Array:

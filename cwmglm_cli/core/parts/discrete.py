@@ -73,7 +73,8 @@ class Counted(LinearPart):
         return scores
 
     def information(self, theta: Array, statistics: Array, total: Total) -> Array:
-        return np.eye(self.width) * (self._counts(statistics) / self._held(theta) ** 2)[:, None]
+        curvatures = self._counts(statistics) / self._held(theta) ** 2
+        return np.asarray(np.eye(self.width) * curvatures[:, None])
 
     @staticmethod
     def _held(theta: Array) -> Array:

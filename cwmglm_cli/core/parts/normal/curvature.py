@@ -39,12 +39,12 @@ def pattern_information(
     information[:, :size, size:] = (mixed[..., first, second] + mixed[..., second, first]) * halves
     information[:, size:, :size] = information[:, :size, size:].mT
     excess = squares - sizes[..., None, None] * precisions / 2
-    flat = flat.reshape(k, size, size, patterns)
+    by_entry = precisions.transpose(0, 2, 3, 1)
     # With X the excess, E at (a, b) and F at (c, e), the terms are P_ac X_be in four orders.
     # They are made for one a at a time, since all together would take d⁴ numbers.
     for a, span in enumerate(spans(range(size, 0, -1))):
         later = excess[:, :, a:].swapaxes(1, 2)
-        terms = flat[:, a, None] @ later + flat[:, a:] @ later[:, :1]
+        terms = by_entry[:, a, None] @ later + by_entry[:, a:] @ later[:, :1]
         terms = (terms[..., first, second] + terms[..., second, first]) * halves
         information[:, size:, size:][:, span] = terms * halves[span, None]
     return information
