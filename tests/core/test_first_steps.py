@@ -36,3 +36,12 @@ def test_a_spherical_model_fits_its_starting_classes_as_fully_as_any():
     options = {"y": "y", "family": "poisson", "xnormal": "x", "initial": "group", "iterate": 20}
     spherical, free = (cwmglm_cli.fit(data, vcov=vcov, **options) for vcov in ("VII", "VVV"))
     assert spherical.trace[0] == pytest.approx(free.trace[0], abs=0.01)
+
+
+def test_a_direction_with_no_information_leaves_the_others_their_variances():
+    for roots in np.random.default_rng(0).normal(size=(20, 4, 9)):
+        known = roots @ roots.T
+        observed, complete = (np.insert(np.insert(m, 2, 0, 0), 2, 0, 1) for m in (known, 2 * known))
+        inverse, flat = _invert(observed, [Block(np.arange(5), complete)])
+        assert np.abs(flat[:, 0]) / np.linalg.norm(flat) == pytest.approx(np.eye(5)[2], abs=1e-6)
+        assert np.delete(np.delete(inverse, 2, 0), 2, 1) == pytest.approx(np.linalg.inv(known))

@@ -144,7 +144,9 @@ def _invert(observed: Array, complete: Sequence[Block]) -> tuple[Array, Array]:
     """
     spread = np.empty(len(observed))
     for directions, matrix in complete:
-        spread[directions] = np.sqrt(np.abs(diagonal(matrix))) + 1e-150
+        # A direction with no information has no scale of its own, and keeps its unit.
+        own = np.abs(diagonal(matrix))
+        spread[directions] = np.sqrt(np.where(own > 1e-250, own, 1.0))
         _standardise(matrix, spread[directions])
     _standardise(observed, spread)
     own_diagonal = diagonal(observed).copy()
