@@ -67,8 +67,8 @@ def plot(
             estimates alone need none.
         kind: The figure, as `cwmglm plot --help` lists them. Default: the model's main one.
         against: The covariate on the horizontal axis.
-        at: Values of the other regressors. Default: means and commonest levels; the word class
-            gives each class its own.
+        at: Values of the other regressors. Default: each class's own means and commonest
+            levels; the word mean gives the overall ones.
         variables: Which to show in pairs, profiles, items or coefficients.
         if_: Draw the rows where this Stata expression holds, in place of the estimation sample.
         in_: Likewise, a range of rows.

@@ -26,8 +26,8 @@ _SETTINGS = (
     Option(
         "--at",
         "SETTINGS",
-        'Values of the other regressors, as "bmi=25 ward=2". Default: means and commonest levels; '
-        "the word class gives each class its own.",
+        'Values of the other regressors, as "bmi=25 ward=2". Default: '
+        "each class's own means and commonest levels; the word mean gives the overall ones.",
         "Figure",
         "list",
     ),

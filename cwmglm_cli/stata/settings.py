@@ -43,11 +43,11 @@ def words_of(at: At) -> list[str]:
 
 
 def settings(
-    at: At, variables: Mapping[str, Variable], skipped: str | None = None
+    at: At, variables: Mapping[str, Variable], skipped: Sequence[str] = ()
 ) -> dict[str, list[float]]:
     """Each variable's values. A word without `=` is a further value of the variable before it."""
     given = [(n, listed(v)) for n, v in at.items()] if isinstance(at, Mapping) else []
-    for word in (word for word in words_of(at) if word != skipped):
+    for word in (word for word in words_of(at) if word not in skipped):
         if match := re.fullmatch(r"(.+?)=(.+)", word):
             given.append((match[1], [match[2]]))
         elif given and "=" not in word:

@@ -71,7 +71,7 @@ def test_names_stay_text_whatever_the_user_s_matplotlib_settings():
         data, y="$x$", xnormal=["<b>"], xbinomial=["a_b%"], xmultinomial="ward", ndraw=2
     )
     with matplotlib.rc_context({"text.usetex": True}):
-        figure = cwm.plot(model, data, against="ward")
+        figure = cwm.plot(model, data, against="ward", at="mean")
         texts = svg_text(style.render(figure, "svg"))
     assert {"$x$", r"$\frac$", "a?b", "病棟", "_x"} <= set(texts)
     assert "<b> = " in " ".join(texts)

@@ -25,11 +25,11 @@ def test_curves_follow_the_coefficients_at_the_stated_values(stays):
         )
 
 
-def test_other_regressors_default_to_the_mean_and_the_commonest_level(stays):
+def test_other_regressors_can_be_at_the_mean_and_the_commonest_level(stays):
     model, data = stays
     at = {"severity": round(float(data.severity.mean()), 2), "ward": data.ward.mode()[0]}
     default, given = (
-        cwm.plot(model, data, against="age"),
+        cwm.plot(model, data, against="age", at="mean"),
         cwm.plot(model, data, against="age", at=at),
     )
     assert note(default) == note(given)
@@ -38,8 +38,14 @@ def test_other_regressors_default_to_the_mean_and_the_commonest_level(stays):
     )
 
 
-def test_each_class_can_hold_its_own_means(stays):
-    figure = cwm.plot(*stays, against="age", at="class ward=1")
+def test_the_two_kinds_of_means_exclude_each_other(stays):
+    with pytest.raises(cwm.InputError, match="class or mean, not both"):
+        cwm.plot(*stays, at="class mean")
+
+
+@pytest.mark.parametrize("at", ["ward=1", "class ward=1"])
+def test_each_class_holds_its_own_means(stays, at):
+    figure = cwm.plot(*stays, against="age", at=at)
     b, means = estimates(stays[0], "glm", class_=3), estimates(stays[0], "mean", class_=3)
     age, mean = drawn(figure, "curve-3")[0].get_data()
     eta = b["_cons"] + b["age"] * age + b["severity"] * means["severity"]

@@ -9,7 +9,7 @@ from cwmglm_cli.core.data.new_rows import regression_inputs
 from cwmglm_cli.core.rows import Rows
 from cwmglm_cli.output.figures import style
 from cwmglm_cli.output.figures.kinds import horizontal_choices
-from cwmglm_cli.output.figures.request import Request
+from cwmglm_cli.output.figures.request import OVERALL_MEANS, Request
 from cwmglm_cli.output.figures.scales import Scale
 from cwmglm_cli.output.figures.scene import MOST_POINTS, Scene, legend_names, weighted_quantiles
 from cwmglm_cli.output.figures.section import (
@@ -31,7 +31,9 @@ def regression(scene: Scene, request: Request) -> Figure:
         request, choices, choices, scene.rows
     )
     scene = scene.having(scene.y.name, name)
-    section = Section.of(scene, request, name, regression_inputs(scene.model))
+    # At the overall means, a class may have no rows, and its curve would miss its points.
+    own_means = request.means != OVERALL_MEANS and scene.fit.k > 1
+    section = Section.of(scene, request, name, regression_inputs(scene.model), own_means)
     curves, notes = _curves(scene, section), [_reading_note(section.horizontal), section.note]
     if doubtful := ", ".join(str(j + 1) for j in scene.undetermined):
         notes.append(f"Some coefficients are not determined in class {doubtful}: see the tables.")

@@ -15,7 +15,7 @@ from cwmglm_cli.core.intervals import tail_share
 from cwmglm_cli.output.figures import style
 from cwmglm_cli.output.figures.dp_scene import DPScene
 from cwmglm_cli.output.figures.kinds import horizontal_choices
-from cwmglm_cli.output.figures.request import Request
+from cwmglm_cli.output.figures.request import OWN_MEANS, Request
 from cwmglm_cli.output.figures.scales import histogram_edges
 from cwmglm_cli.output.figures.section import (
     Horizontal,
@@ -30,7 +30,7 @@ _BLUE, _MIDDLE, _PALE = "#00466e", "#8cc3e8", "#e0eef8"
 
 def predictive(scene: DPScene, request: Request) -> Figure:
     section = _section(scene, request, model_inputs(scene.model))
-    if section.by_class:
+    if request.means == OWN_MEANS:
         raise InputError("--at class does not apply to dp: its one curve averages over clusters.")
     horizontal, rows = section.horizontal, section.rows().blanked([scene.y.name])
     # One unit's interval would not describe the points, and that of a 0 or 1 says nothing.
@@ -82,7 +82,7 @@ def _section(scene: DPScene, request: Request, inputs: Sequence[str]) -> Section
     if not (choices := horizontal_choices(scene.fit)):
         raise InputError("--against needs a model with a covariate.")
     name = horizontal_variable(request, choices, scene.glm.design.variables or choices, scene.rows)
-    return Section.of(scene, request, name, inputs)
+    return Section.of(scene, request, name, inputs, own_means=False)
 
 
 def _title(scene: DPScene, section: Section) -> str:

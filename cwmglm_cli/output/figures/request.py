@@ -8,7 +8,8 @@ from cwmglm_cli.core.errors import InputError
 from cwmglm_cli.stata.settings import settings, words_of
 from cwmglm_cli.stata.varlist import Varlist, expand_varlist
 
-OWN_MEANS = "class"
+OWN_MEANS, OVERALL_MEANS = "class", "mean"
+"""The words of `at` that say where the regressors that it does not name are held."""
 
 
 @dataclass(frozen=True)
@@ -35,11 +36,19 @@ class Request:
             cause = str(error).partition(" The data have:")[0]
             raise InputError(f"--variables can name {listed} in this figure. {cause}") from None
 
-    def settings(self, variables: Mapping[str, Variable]) -> tuple[dict[str, float], bool]:
-        """The values that `at` gives, and whether it asks for each class's own means."""
-        found = settings(self.at, variables, OWN_MEANS)
+    @property
+    def means(self) -> str | None:
+        """Which means `at` asks for, if any."""
+        asked = {OWN_MEANS, OVERALL_MEANS}.intersection(words_of(self.at))
+        if len(asked) > 1:
+            raise InputError(f"--at takes {OWN_MEANS} or {OVERALL_MEANS}, not both.")
+        return next(iter(asked), None)
+
+    def settings(self, variables: Mapping[str, Variable]) -> dict[str, float]:
+        """The values that `at` gives."""
+        found = settings(self.at, variables, (OWN_MEANS, OVERALL_MEANS))
         for name in (name for name, values in found.items() if len(values) > 1):
             raise InputError(
                 f"In a figure --at takes one value of {name}. `margins` takes several."
             )
-        return {name: value for name, (value,) in found.items()}, OWN_MEANS in words_of(self.at)
+        return {name: value for name, (value,) in found.items()}

@@ -102,12 +102,14 @@ class Section:
         request: Request,
         name: str,
         inputs: Sequence[str],
-        held: Mapping[str, float] = {},
+        own_means: bool,
     ) -> Section:
-        """`inputs` are the variables that the curves depend on. Some may be `held` already."""
+        """`inputs` are the variables that the curves depend on.
+
+        Those that the request does not set are at each class's `own_means`, or the overall ones.
+        """
         s, others = scene.model.specification, {n: scene.variable(n) for n in inputs if n != name}
-        stated, own_means = request.settings(others)
-        stated |= held
+        stated = request.settings(others)
         for amount in (s.trials, s.exposure):
             if isinstance(amount, str) and stated.get(amount, 1) <= 0:
                 raise InputError(f"--at needs a value above 0 for {amount}.")

@@ -1,7 +1,7 @@
 """Each class's course over time: its curve and band, its observed means, and its subjects."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -16,7 +16,7 @@ from cwmglm_cli.core.rows import Rows
 from cwmglm_cli.output.figures import style
 from cwmglm_cli.output.figures.checks import normal_quantile
 from cwmglm_cli.output.figures.kinds import horizontal_choices, time_of
-from cwmglm_cli.output.figures.request import OWN_MEANS, Request
+from cwmglm_cli.output.figures.request import Request
 from cwmglm_cli.output.figures.scene import SUBJECT, Scene, legend_names, weighted_quantiles
 from cwmglm_cli.output.figures.section import Section, value_name
 from cwmglm_cli.stata.settings import one_of
@@ -46,8 +46,7 @@ class _TimeCourse:
         if request.against:
             name = one_of("against", request.against, horizontal_choices(scene.fit))
         scene, inputs = scene.having(scene.y.name, name), regression_inputs(scene.model)
-        stated, _ = request.settings({n: scene.variable(n) for n in inputs if n != name})
-        section = Section.of(scene, replace(request, at=OWN_MEANS), name, inputs, stated)
+        section = Section.of(scene, request, name, inputs, own_means=True)
         grid = section.horizontal.grid
         grid = grid if section.horizontal.labels else np.r_[grid[:-1:_GRID_STEP], grid[-1]]
         y = scene.indicators(scene.y.name) if scene.glm.response.categorical else section.y[None]
