@@ -18,6 +18,7 @@ class Block(NamedTuple):
     """One diagonal block of a matrix on the free directions."""
 
     directions: Array
+    """They increase, so that its lower triangle lies in that of the whole."""
     matrix: Array
 
     @property

@@ -70,6 +70,7 @@ def without_a_class(searched: SearchRows, model: Model, theta: Array) -> Runs:
     starts = np.array([np.delete(theta, j, axis=0) for j in range(named, model.k)])
     runs = Runs.at(fewer.shrunk_to_pooled(fewer.arrange(starts), searched.pooled))
     sifted, maxima = Maxima.none(fewer), Maxima.none(fewer)
+    # Many starts are first sifted on few rows.
     if len(runs) > _FEW_STARTS and (narrow := searched.narrowed(model)) is not searched:
         narrow.race(fewer, {vcov: sifted}).run(runs)
     race = searched.race(fewer, {vcov: maxima})
