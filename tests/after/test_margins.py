@@ -116,6 +116,7 @@ def test_a_covariate_acts_through_the_regressions_and_the_classes(data, weighted
     assert parts.sum() == pytest.approx(whole["age"])
 
 
+@pytest.mark.slow
 def test_errors_of_a_mixture_are_the_bootstraps(data):
     options = {"y": "los", "family": "poisson", "xnormal": "age severity", "k": 3}
     fit = cwm.fit(data, **options)

@@ -81,6 +81,7 @@ def test_a_probability_is_zero_flagged_or_has_a_useful_interval(seed):
     assert not table.flagged[table.estimate > 0.02].any()
 
 
+@pytest.mark.slow
 def test_the_doctor_visits_have_no_wild_coefficient_unflagged(shared):
     data = read(shared / "data/nmes.csv")
     x = "ib(average).health chronic ib(normal).adl ib(other).region age i.afam i.gender i.married "

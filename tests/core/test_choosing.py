@@ -148,6 +148,7 @@ def test_likelihood_ratio_test_finds_two_classes():
     assert second.p == (1 + second.exceedances) / (1 + second.valid) > 0.05
 
 
+@pytest.mark.slow
 def test_a_ratio_out_of_reach_is_counted_as_full_searches_count_it(monkeypatch):
     data, options = study("real", n=300, gap=8), {"xnormal": "x", "k": "1/2", "vcov": "VVV"}
     [quick] = cwmglm_cli.select(data, **options, lrt=5).lrt
@@ -157,6 +158,7 @@ def test_a_ratio_out_of_reach_is_counted_as_full_searches_count_it(monkeypatch):
 
 
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])
+@pytest.mark.slow
 def test_intervals_cover_the_truth(family):
     """A small version of the coverage benchmark."""
     covered = {"oim": [], "robust": [], "bootstrap": []}

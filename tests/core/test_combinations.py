@@ -100,6 +100,7 @@ def test_bootstrap_of_an_unidentified_model_gives_no_errors():
     assert any("not identified" in warning for warning in result.warnings)
 
 
+@pytest.mark.slow
 def test_rare_levels_do_not_trap_the_search():
     rng = np.random.default_rng(0)
     truth, site = (rng.random(8000) < 0.4) * 1, np.minimum(rng.zipf(1.5, 8000), 80)

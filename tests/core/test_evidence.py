@@ -114,6 +114,7 @@ def lines(seed, count, n=80):
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("count", [1, 2])
+@pytest.mark.slow
 def test_select_counts_the_lines_in_few_rows(seed, count):
     assert cwmglm_cli.select(lines(seed, count), y="y", x="a b c", k="1/3").best.k == count
 
@@ -179,6 +180,7 @@ def test_more_rows_than_are_searched_give_the_fit_of_their_weights():
     assert weighted.loglik == pytest.approx(cwmglm_cli.fit(repeated, **options).loglik, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_seeds_agree_on_a_rugged_likelihood(shared):
     data, line = (
         read(shared / "data/quine.csv"),
@@ -207,6 +209,7 @@ def test_the_winner_is_what_fit_gives_when_contenders_get_only_moves(monkeypatch
     assert ranking.best.criteria["bic"] == min(bics)
 
 
+@pytest.mark.slow
 def test_moves_on_a_subsample_never_cost_a_cell_its_rare_classes():
     rng = np.random.default_rng(0)
     classes = rng.choice(5, 20_000, p=[0.5, 0.3, 0.196, 0.002, 0.002])
@@ -290,6 +293,7 @@ def test_fit_and_select_agree_on_medpar_and_name_the_rival(shared):
     assert pytest.approx(-8114.06, abs=0.01) in [rival.loglik for rival in fit.rivals]
 
 
+@pytest.mark.slow
 def test_round_classes_do_not_stand_in_for_a_correlation():
     rng, by_bic, chosen = np.random.default_rng(0), [], []
     for _ in range(20):

@@ -125,6 +125,7 @@ def test_the_mean_within_limits_is_the_integral_of_the_survival_function(family)
 
 
 @each_case
+@pytest.mark.slow
 def test_two_classes_are_recovered_from_their_draws(family, kind):
     data, options = case(family, kind, n=1500, gap=4)
     options |= {"xnormal": "x", "concomitant": "flag"}

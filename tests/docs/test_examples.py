@@ -32,6 +32,7 @@ def test_the_study_recovers_the_simulation_and_writes_to_a_copy(shell, tmp_path)
     assert (folder / "stay.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_the_loop_finds_the_three_simulated_classes(shell):
     output = shell("sh examples/loop_over_k.sh")
     assert "4 models" in output
@@ -45,6 +46,7 @@ def test_the_penguins_agree_with_r(shell):
     assert "EEV, k = 3" in output
 
 
+@pytest.mark.slow
 def test_the_sine_is_recovered_to_well_within_the_noise(shell):
     error = re.search(r"RMSE against the curve +([\d.]+)", shell("python examples/dp_sine.py"))
     assert float(error[1]) < 0.3 / 2

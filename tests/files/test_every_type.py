@@ -87,7 +87,7 @@ def test_through_the_api():
         assert cwmglm_cli.fit(table, xnormal="y", k=1, if_=condition).n == rows.sum(), condition
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", [1, pytest.param(2, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("source", WRITERS)
 def test_in_every_format_and_after_every_copy(command, tmp_path, source, seed):
     table = random_table([seed, *source.encode()])

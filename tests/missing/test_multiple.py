@@ -94,6 +94,7 @@ def test_a_binary_regressor_keeps_its_effect():
     assert abs(np.mean(shifts)) < 0.06
 
 
+@pytest.mark.slow
 def test_pooled_intervals_cover():
     """`python -m benchmarks imputation` runs many more samples."""
     design = "Clustered regressors; blanks at random given y"
