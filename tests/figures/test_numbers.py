@@ -28,14 +28,28 @@ def test_curves_follow_the_coefficients_at_the_stated_values(stays):
 def test_other_regressors_can_be_at_the_mean_and_the_commonest_level(stays):
     model, data = stays
     at = {"severity": round(float(data.severity.mean()), 2), "ward": data.ward.mode()[0]}
-    default, given = (
+    overall, given = (
         cwm.plot(model, data, against="age", at="mean"),
         cwm.plot(model, data, against="age", at=at),
     )
-    assert note(default) == note(given)
-    assert drawn(default, "curve-2")[0].get_ydata() == pytest.approx(
+    assert note(overall) == note(given)
+    assert drawn(overall, "curve-2")[0].get_ydata() == pytest.approx(
         drawn(given, "curve-2")[0].get_ydata()
     )
+
+
+def test_trajectories_can_be_at_the_overall_means():
+    rng, subject = np.random.default_rng(0), np.arange(240) // 4
+    data = pd.DataFrame({"id": subject, "t": np.arange(240) % 4, "x": 4.0 * (subject % 2)})
+    data["x"] += np.tile([-1, 1, 1, -1], 60)
+    data["y"] = rng.normal(data.t + data.x + 10 * (subject % 2))
+    model = cwm.fit(data, y="y", x="x", id="id", time="t", order=1, k=2)
+    own, overall, given = (
+        drawn(cwm.plot(model, data, kind="trajectories", at=at), "curve-1")[0].get_ydata()
+        for at in (None, "mean", "x=2")
+    )
+    assert overall == pytest.approx(given)
+    assert np.abs(own - overall).min() > 1
 
 
 def test_the_two_kinds_of_means_exclude_each_other(stays):

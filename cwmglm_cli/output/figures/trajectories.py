@@ -16,7 +16,7 @@ from cwmglm_cli.core.rows import Rows
 from cwmglm_cli.output.figures import style
 from cwmglm_cli.output.figures.checks import normal_quantile
 from cwmglm_cli.output.figures.kinds import horizontal_choices, time_of
-from cwmglm_cli.output.figures.request import Request
+from cwmglm_cli.output.figures.request import OVERALL_MEANS, Request
 from cwmglm_cli.output.figures.scene import SUBJECT, Scene, legend_names, weighted_quantiles
 from cwmglm_cli.output.figures.section import Section, value_name
 from cwmglm_cli.stata.settings import one_of
@@ -46,7 +46,7 @@ class _TimeCourse:
         if request.against:
             name = one_of("against", request.against, horizontal_choices(scene.fit))
         scene, inputs = scene.having(scene.y.name, name), regression_inputs(scene.model)
-        section = Section.of(scene, request, name, inputs, own_means=True)
+        section = Section.of(scene, request, name, inputs, request.means != OVERALL_MEANS)
         grid = section.horizontal.grid
         grid = grid if section.horizontal.labels else np.r_[grid[:-1:_GRID_STEP], grid[-1]]
         y = scene.indicators(scene.y.name) if scene.glm.response.categorical else section.y[None]
